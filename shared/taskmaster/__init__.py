@@ -1,0 +1,1 @@
+"""Taskmaster: scheduled data movement and job orchestration, defined as data."""

@@ -1,0 +1,1 @@
+"""Table, queue, blobs and secrets: embedded and Azure."""

@@ -1,0 +1,135 @@
+"""The four narrow interfaces under everything else. They offer only what Azure can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import BinaryIO, NamedTuple
+
+from taskmaster.model.errors import Transient
+
+MAX_WRITES = 100
+MAX_VALUE_BYTES = 15 * 64 * 1024  # Fifteen full binary properties fit in a 1 MiB entity.
+MAX_COMMIT_BYTES = 2_800_000  # Values travel as base64 in a request of under 4 MiB.
+MAX_KEY_LENGTH = 512
+MAX_MESSAGE_BYTES = 48 * 1024
+MAX_DELAY_SECONDS = 6 * 86400
+
+
+class Conflict(Transient):
+    """A condition did not hold, and nothing was written."""
+
+
+class Row(NamedTuple):
+    key: str
+    value: bytes
+    version: str
+
+
+ANY = "*"
+ABSENT = ""
+
+
+class Write(NamedTuple):
+    """Stores `value`, or deletes the row if it is None, provided that the row is at version `expect`.
+
+    `expect` may also be ANY or ABSENT. Deleting a missing row is a conflict, even with ANY.
+    """
+
+    key: str
+    value: bytes | None
+    expect: str = ANY
+
+
+class Table(ABC):
+    """One partition of ordered rows. Keys are printable ASCII without `/ \\ # ?`."""
+
+    @abstractmethod
+    def get(self, key: str) -> Row | None: ...
+
+    @abstractmethod
+    def scan(self, start: str, stop: str, limit: int | None = None) -> list[Row]:
+        """Rows with start <= key < stop, in key order. A long scan is not one moment's view."""
+
+    @abstractmethod
+    def commit(self, writes: Sequence[Write]) -> list[str]:
+        """Durably makes all the writes, or raises Conflict and makes none. Returns their versions.
+
+        A commit whose reply was lost and that was sent again can raise Conflict although it landed.
+        """
+
+
+class Message(NamedTuple):
+    body: str
+    dequeue_count: int
+    receipt: str
+
+
+class Queues(ABC):
+    """Named queues, made on first use. A message can arrive late, twice or out of order."""
+
+    @abstractmethod
+    def send(self, queue: str, bodies: Sequence[str], delay: float = 0) -> None: ...
+
+    @abstractmethod
+    def receive(self, queue: str, limit: int, hide_for: float, wait: float = 0) -> list[Message]:
+        """Up to `limit` (at most 32) messages, each hidden for `hide_for` seconds.
+
+        With none visible, waits up to `wait` seconds for one.
+        """
+
+    @abstractmethod
+    def delete(self, queue: str, messages: Sequence[Message]) -> None:
+        """A message that is gone, or was received again since, is passed over."""
+
+
+@dataclass(frozen=True)
+class BlobInfo:
+    name: str
+    size: int
+    version: str
+    modified: datetime
+
+
+class Blobs(ABC):
+    """Files under one root, a folder or a container. Names use `/` and cannot leave the root."""
+
+    @abstractmethod
+    def stat(self, name: str) -> BlobInfo | None: ...
+
+    @abstractmethod
+    def find(self, prefix: str) -> Iterator[BlobInfo]:
+        """Files at any depth whose names start with `prefix`, in name order. Never folders."""
+
+    @abstractmethod
+    def open(self, name: str) -> BinaryIO:
+        """A seekable stream of one version of the file. Raises FileNotFoundError."""
+
+    @abstractmethod
+    def create(self, name: str) -> AbstractContextManager[BinaryIO]:
+        """Streams a file under a name that only this writer uses.
+
+        It is whole and durable when the block ends, and removed if the block raises.
+        """
+
+    @abstractmethod
+    def publish(self, staged: str, name: str, expect: str) -> None:
+        """Moves `staged` to `name` in one step, if `name` is at version `expect` (or ABSENT).
+
+        Raises Conflict otherwise. Safe to repeat after a crash at any point, and by several
+        workers at once: when `staged` has already been moved, nothing happens.
+        """
+
+    @abstractmethod
+    def delete(self, name: str) -> None:
+        """A missing file is passed over."""
+
+
+class Secrets(ABC):
+    @abstractmethod
+    def get(self, name: str, vault: str | None = None) -> str:
+        """Raises Permanent, saying how to set it, if there is no such secret."""
+
+    @abstractmethod
+    def set(self, name: str, value: str) -> None: ...

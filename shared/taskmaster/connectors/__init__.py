@@ -1,0 +1,1 @@
+"""Reaches databases, files and web APIs."""

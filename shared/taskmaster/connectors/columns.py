@@ -1,0 +1,36 @@
+"""A column, as catalogs, files and schema files describe it."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+# Go Fast's columns in change files, in this order before the table's own.
+START_LSN, SEQVAL, UPDATE_MASK, OPERATION = "__$start_lsn", "__$seqval", "__$update_mask", "__$operation"
+CHANGE_FIELDS = (
+    pa.field(START_LSN, pa.binary()),
+    pa.field(SEQVAL, pa.binary()),
+    pa.field(UPDATE_MASK, pa.binary()),
+    pa.field(OPERATION, pa.int32()),
+)
+DELETE, INSERT, UPDATE = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    sql_type: str = ""
+    """The source's own name for the type, without length or precision; empty for a file's column."""
+    nullable: bool = True
+    in_primary_key: bool = False
+    in_any_key: bool = False
+    is_identity: bool = False
+    is_computed: bool = False
+    length: int | None = None
+    """-1 means unlimited."""
+    precision: int | None = None
+    scale: int | None = None
+
+
+def schema_of(columns: list[Column]) -> pa.Schema:
+    return pa.schema([(column.name, column.type) for column in columns])

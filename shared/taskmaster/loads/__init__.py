@@ -1,0 +1,1 @@
+"""Delivers rows exactly once: prepare, decide, publish."""

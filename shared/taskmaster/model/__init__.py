@@ -1,0 +1,1 @@
+"""Definitions and state as typed, immutable values. No I/O."""

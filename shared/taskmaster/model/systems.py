@@ -1,0 +1,164 @@
+"""Systems: a database, store or API, and how to reach it. They name secrets and never hold one."""
+
+import json
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+
+from taskmaster.model.base import Name, SecretName, Value, one_of
+
+SystemKind = Literal["sql", "storage", "rest"]
+
+
+def _check_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise ValueError("write a full address that starts with https:// or http://")
+    if "@" in parts.netloc:
+        raise ValueError("an address cannot hold a user name or password; keep those in a secret")
+    return url
+
+
+Url = Annotated[str, AfterValidator(_check_url)]
+
+
+class BaseSystem(Value):
+    kind: ClassVar[SystemKind]
+
+    name: Name
+    description: str = ""
+    secrets: tuple[SecretName, ...] = ()
+    """Further secrets that requests to this system may use."""
+    is_active: bool = True
+
+
+class _SignsIn(BaseSystem):
+    secret_name: SecretName | None = None
+    """The secret that holds the password or key."""
+    key_vault: str | None = None
+    """The name of the vault that holds it, if not the app's own."""
+
+
+class _Server(_SignsIn):
+    kind = "sql"
+
+    server: str
+    database: str
+    user_name: str | None = None
+
+
+class PostgreSQL(_Server):
+    type: Literal["PostgreSQL"]
+    port: int = Field(5432, ge=1, le=65535)
+    ssl_mode: Literal["disable", "prefer", "require", "verify-ca", "verify-full"] = "prefer"
+
+
+class SqlServer(_Server):
+    type: Literal["SQL Server", "Azure SQL"]
+    port: int | None = Field(None, ge=1, le=65535)
+    auth_type: Annotated[Literal["Password", "MSI"] | None, one_of("Password", "MSI")] = None
+    """`MSI` is the managed identity, and the default when there is no `SecretName`."""
+    driver: str | None = None
+    """The ODBC driver's name. By default, the newest of Microsoft's that is installed."""
+    trust_server_certificate: bool = False
+
+    @model_validator(mode="after")
+    def _password_needs_both(self) -> Self:
+        if not self.uses_identity and not (self.user_name and self.secret_name):
+            raise ValueError("signing in with a password needs both UserName and SecretName")
+        return self
+
+    @property
+    def uses_identity(self) -> bool:
+        return self.auth_type == "MSI" or not (self.auth_type or self.secret_name or self.user_name)
+
+
+class SQLite(BaseSystem):
+    kind = "sql"
+
+    type: Literal["SQLite"]
+    path: str = Field(min_length=1)
+    """The database file. In a definitions file, relative to that file."""
+
+
+class Odbc(_SignsIn):
+    kind = "sql"
+
+    type: Literal["Odbc"]
+    connection_string: str
+    """Without the password, which comes from `SecretName`."""
+    user_name: str | None = None
+
+    @field_validator("connection_string")
+    @classmethod
+    def _no_password(cls, text: str) -> str:
+        if re.search(r"(^|;)\s*(pwd|password)\s*=", text, re.IGNORECASE):
+            raise ValueError(
+                "take the password out, store it with `taskmaster secret set`, and set SecretName"
+            )
+        return text
+
+
+class FileServer(BaseSystem):
+    kind = "storage"
+
+    type: Literal["FileServer"]
+    path: str = Field(min_length=1)
+    """The root folder. In a definitions file, relative to that file."""
+
+
+class AzureStorage(_SignsIn):
+    """Uses the managed identity, unless `SecretName` names an account key or a SAS token."""
+
+    kind = "storage"
+
+    type: Literal["Azure Blob", "ADLS"]
+    server: Url
+    """The account's address, such as `https://account.blob.core.windows.net`."""
+    container: str = Field(min_length=1)
+
+    @field_validator("server")
+    @classmethod
+    def _no_token(cls, url: str) -> str:
+        if urlsplit(url).query:
+            raise ValueError(
+                "take the SAS token out, store it with `taskmaster secret set`, and set SecretName"
+            )
+        return url
+
+
+class Rest(BaseSystem):
+    kind = "rest"
+
+    type: Literal["Rest"]
+    base_url: Url
+    headers: dict[str, str] = Field(default_factory=dict)
+    """Sent with every request. Values may use `$InsertSecret`."""
+    next_page_url_key: str | None = None
+    """The key, at any depth of a page, whose value is the next page's address."""
+
+    @field_validator("headers", mode="before")
+    @classmethod
+    def _from_text(cls, headers: Any) -> Any:
+        # Go Fast keeps them as a JSON object inside a string.
+        return json.loads(headers or "{}") if isinstance(headers, str) else headers
+
+
+SqlSystem = PostgreSQL | SqlServer | SQLite | Odbc
+StorageSystem = FileServer | AzureStorage
+AnySystem = SqlSystem | StorageSystem | Rest
+
+SYSTEM_TYPES: dict[str, type[AnySystem]] = {
+    name: model for model in get_args(AnySystem) for name in get_args(model.__annotations__["type"])
+}
+_spell_type: Any = one_of(*SYSTEM_TYPES).func
+
+System = Annotated[
+    AnySystem,
+    Field(discriminator="type"),
+    BeforeValidator(
+        lambda v: {**v, "Type": _spell_type(v["Type"])} if isinstance(v, dict) and "Type" in v else v
+    ),
+]

@@ -1,0 +1,1 @@
+"""Use cases, each with its access check and audit."""
