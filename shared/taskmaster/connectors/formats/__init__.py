@@ -1,0 +1,1 @@
+"""File formats, each converting to and from Arrow."""
