@@ -1,11 +1,12 @@
 """Fixtures for every area. Each server starts on first use, once in each pytest process."""
 
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
 from tests.support import services
+from tests.support.backends import open_backend
 from tests.support.network_guard import NetworkGuard
 
 
@@ -40,3 +41,15 @@ def postgres(postgres_server):
 def azurite():
     with services.azurite_server() as server:
         yield server
+
+
+@pytest.fixture(params=["embedded"])
+def backend_env(request, tmp_path):
+    """The environment of a fresh deployment."""
+    return {"TASKMASTER_HOME": str(tmp_path / "home")}
+
+
+@pytest.fixture
+def backend(backend_env):
+    with closing(open_backend(backend_env)) as opened:
+        yield opened

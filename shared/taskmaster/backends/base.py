@@ -1,13 +1,16 @@
 """The four narrow interfaces under everything else. They offer only what Azure can do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from taskmaster.model.errors import Transient
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
 
 MAX_WRITES = 100
 MAX_VALUE_BYTES = 15 * 64 * 1024  # Fifteen full binary properties fit in a 1 MiB entity.
@@ -15,6 +18,17 @@ MAX_COMMIT_BYTES = 2_800_000  # Values travel as base64 in a request of under 4 
 MAX_KEY_LENGTH = 512
 MAX_MESSAGE_BYTES = 48 * 1024
 MAX_DELAY_SECONDS = 6 * 86400
+MAX_RECEIVE = 32
+MAX_QUEUE_NAME_LENGTH = 40  # With the app's prefix, it stays within Azure's 63.
+MAX_BLOB_NAME_LENGTH = 1024
+MAX_SECRET_BYTES = 25 * 1024
+
+OWN_FOLDER = ".taskmaster"  # Where Taskmaster keeps its working files inside users' storage.
+
+
+class _Resource:
+    def close(self) -> None:
+        """Lets go of any files and connections."""
 
 
 class Conflict(Transient):
@@ -42,7 +56,7 @@ class Write(NamedTuple):
     expect: str = ANY
 
 
-class Table(ABC):
+class Table(_Resource, ABC):
     """One partition of ordered rows. Keys are printable ASCII without `/ \\ # ?`."""
 
     @abstractmethod
@@ -56,6 +70,7 @@ class Table(ABC):
     def commit(self, writes: Sequence[Write]) -> list[str]:
         """Durably makes all the writes, or raises Conflict and makes none. Returns their versions.
 
+        A deleted row's version is ABSENT.
         A commit whose reply was lost and that was sent again can raise Conflict although it landed.
         """
 
@@ -66,8 +81,11 @@ class Message(NamedTuple):
     receipt: str
 
 
-class Queues(ABC):
-    """Named queues, made on first use. A message can arrive late, twice or out of order."""
+class Queues(_Resource, ABC):
+    """Named queues, made on first use. A message can arrive late, twice or out of order.
+
+    A name is lower-case letters and digits, with single hyphens between them.
+    """
 
     @abstractmethod
     def send(self, queue: str, bodies: Sequence[str], delay: float = 0) -> None: ...
@@ -92,7 +110,7 @@ class BlobInfo:
     modified: datetime
 
 
-class Blobs(ABC):
+class Blobs(_Resource, ABC):
     """Files under one root, a folder or a container. Names use `/` and cannot leave the root."""
 
     @abstractmethod
@@ -126,10 +144,38 @@ class Blobs(ABC):
         """A missing file is passed over."""
 
 
-class Secrets(ABC):
+class Secrets(_Resource, ABC):
     @abstractmethod
     def get(self, name: str, vault: str | None = None) -> str:
         """Raises Permanent, saying how to set it, if there is no such secret."""
 
     @abstractmethod
     def set(self, name: str, value: str) -> None: ...
+
+
+class Presence:
+    """Tells of a worker's death before its lease ends. This one cannot, so leases decide."""
+
+    def announce(self, worker_id: str) -> None:
+        """A worker calls this before it takes any work."""
+
+    def leave(self, worker_id: str) -> None:
+        """From now on the worker counts as gone."""
+
+    def is_gone(self, worker_id: str) -> bool:
+        """True only when the worker is known not to be running. A frozen one is not gone."""
+        return False
+
+
+@dataclass(frozen=True)
+class Backend:
+    table: Table
+    queues: Queues
+    blobs: Blobs
+    secrets: Secrets
+    identity: Callable[[], "TokenCredential"]
+    presence: Presence
+
+    def close(self) -> None:
+        for resource in self.table, self.queues, self.blobs, self.secrets:
+            resource.close()

@@ -1,0 +1,1 @@
+"""SQLite and folders: the back end that needs nothing installed."""
