@@ -1,0 +1,149 @@
+"""Statements and rows over pyodbc, for any dialect."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import pyarrow as pa
+import pyodbc
+
+from taskmaster.connectors.casting import misfit
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql.errors import sorted_error
+from taskmaster.connectors.sql.link import BATCH_BYTES, Link, Row, column_batches
+from taskmaster.model.errors import Permanent
+
+_LONGEST_BOUND = 4000
+"""Longer values are streamed, not bound in an array."""
+
+
+class OdbcLink(Link):
+    def __init__(self, system: str, dial: Callable[[], pyodbc.Connection], password: str) -> None:
+        self._system = system
+        self._dial = dial
+        self._password = password
+        self._connection: pyodbc.Connection | None = None
+        self._cursors: list[pyodbc.Cursor] = []
+        self.binds_arrays = False
+        """Whether the driver can be trusted with `fast_executemany`."""
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except pyodbc.Error as error:
+            state, message = error.args if len(error.args) == 2 else (None, error)
+            if isinstance(state, str) and len(state) != len("08S01"):
+                state, message = message, state  # pyodbc's own errors put the message first.
+            raise sorted_error(self._system, state, str(message), self._password) from None
+        except UnicodeError as error:
+            raise Permanent(
+                f"System {self._system!r} holds text that is not valid Unicode: {error}"
+            ) from None
+
+    @property
+    def connection(self) -> pyodbc.Connection:
+        if self._connection is None:
+            raise sorted_error(self._system, None, "the connection is closed")
+        return self._connection
+
+    @contextmanager
+    def cursor(self) -> Iterator[pyodbc.Cursor]:
+        with self.errors():
+            cursor = self.connection.cursor()
+            self._cursors.append(cursor)
+            try:
+                yield cursor
+            finally:
+                self._cursors.remove(cursor)
+                with suppress(pyodbc.Error):
+                    cursor.close()
+
+    def open(self) -> None:
+        if self._connection is None:
+            with self.errors():
+                self._connection = self._dial()
+
+    def close(self) -> None:
+        connection, self._connection = self._connection, None
+        if connection is not None:
+            with suppress(pyodbc.Error):
+                connection.close()
+
+    def cancel(self) -> None:
+        for cursor in list(self._cursors):
+            with suppress(pyodbc.Error):
+                cursor.cancel()
+
+    def query(self, sql: str, params: Sequence[object] = ()) -> list[Row]:
+        with self.cursor() as cursor:
+            cursor.execute(sql, *params)
+            rows: list[Row] = []
+            for _ in _results(cursor):
+                if cursor.description:
+                    rows = [tuple(row) for row in cursor.fetchall()]
+            return rows
+
+    def execute(self, sql: str) -> int:
+        with self.cursor() as cursor:
+            cursor.execute(sql)
+            return sum(max(cursor.rowcount, 0) for _ in _results(cursor) if not cursor.description)
+
+    def fetch(self, sql: str, columns: list[Column]) -> Iterator[list[pa.Array]]:
+        with self.cursor() as cursor:
+            cursor.execute(sql)
+            for batch in column_batches(cursor.fetchmany):
+                yield [_array(values, column) for values, column in zip(batch, columns, strict=True)]
+
+    def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
+        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+        for arrays in batches:
+            values = [array.to_pylist() for array in arrays]
+            rows = list(zip(*values, strict=True))
+            step = len(rows)
+            with self.cursor() as cursor:
+                if self.binds_arrays:
+                    # Left alone, pyodbc guesses 255 characters for a temporary table's columns.
+                    sizes = [_input_size(a.type, v) for a, v in zip(arrays, values, strict=True)]
+                    cursor.fast_executemany = True
+                    cursor.setinputsizes(sizes)
+                    step = max(1, BATCH_BYTES // sum(2 * size + 32 for _, size, _ in sizes))
+                for start in range(0, len(rows), step):
+                    cursor.executemany(sql, rows[start : start + step])
+
+
+def _results(cursor: pyodbc.Cursor) -> Iterator[None]:
+    """Steps through every result, because an error after the first one shows only then."""
+    yield
+    while cursor.nextset():
+        yield
+
+
+def _array(values: Sequence[Any], column: Column) -> pa.Array:
+    try:
+        return pa.array(values, column.type)
+    except (pa.ArrowException, OverflowError) as error:
+        raise misfit(
+            column.name, next(v for v in values if not _fits(v, column)), str(column.type)
+        ) from error
+
+
+def _fits(value: object, column: Column) -> bool:
+    try:
+        pa.scalar(value, column.type)
+    except (pa.ArrowException, OverflowError):
+        return False
+    return True
+
+
+def _input_size(kind: pa.DataType, values: list[Any]) -> tuple[int, int, int]:
+    if pa.types.is_boolean(kind):
+        return pyodbc.SQL_BIT, 0, 0
+    if pa.types.is_integer(kind):
+        return pyodbc.SQL_BIGINT, 0, 0
+    if pa.types.is_floating(kind):
+        return pyodbc.SQL_DOUBLE, 0, 0
+    # A character may take two UTF-16 units.
+    longest = 2 * max((len(value) for value in values if value), default=1)
+    sql_type = pyodbc.SQL_VARBINARY if pa.types.is_binary(kind) else pyodbc.SQL_WVARCHAR
+    return sql_type, longest if longest <= _LONGEST_BOUND else 0, 0

@@ -1,0 +1,125 @@
+"""PostgreSQL's own drivers: psycopg for the session and for loading, and ADBC for extracts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+
+import adbc_driver_manager as adbc
+import adbc_driver_postgresql
+import psycopg
+import pyarrow as pa
+from psycopg.conninfo import make_conninfo
+from pyarrow import csv
+
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql.errors import sorted_error
+from taskmaster.connectors.sql.link import BATCH_BYTES, CONNECT_SECONDS, Link, Row
+from taskmaster.connectors.sql.postgres import SESSION
+from taskmaster.connectors.sql.postgres_types import out_of_range, to_text
+from taskmaster.connectors.sql.scripts import POSTGRES
+from taskmaster.model import systems
+
+_CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE", "COPY")
+
+
+class PostgresLink(Link):
+    def __init__(self, system: systems.PostgreSQL, password: str) -> None:
+        self._system = system.name
+        self._password = password
+        self._extracts: set[adbc.AdbcConnection] = set()
+        self._address = make_conninfo(
+            host=system.server,
+            port=system.port,
+            dbname=system.database,
+            user=system.user_name,
+            password=password or None,
+            sslmode=system.ssl_mode,
+            client_encoding="UTF8",
+            application_name="taskmaster",
+            connect_timeout=CONNECT_SECONDS,
+            keepalives_idle=30,
+            keepalives_interval=10,
+            keepalives_count=6,
+        )
+
+    @contextmanager
+    def _errors(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            state = error.sqlstate or (None if isinstance(error, psycopg.OperationalError) else "22000")
+            raise sorted_error(self._system, state, str(error), self._password) from None
+        except adbc.Error as error:
+            raise sorted_error(self._system, error.sqlstate, str(error), self._password) from None
+
+    def open(self) -> None:
+        with self._errors():
+            self._connection = psycopg.connect(
+                self._address, autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor
+            )
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def cancel(self) -> None:
+        for extract in list(self._extracts):
+            with suppress(adbc.Error):
+                extract.cancel()
+        with suppress(psycopg.Error):
+            self._connection.cancel_safe()
+
+    def query(self, sql: str, params: Sequence[object] = ()) -> list[Row]:
+        with self._errors():
+            cursor = self._connection.execute(POSTGRES.numbered(sql, "$") if params else sql, params or None)
+            return cursor.fetchall() if cursor.description else []
+
+    def execute(self, sql: str) -> int:
+        with self._errors():
+            cursor = self._connection.execute(sql)
+            changed = 0
+            while True:
+                if (cursor.statusmessage or "").startswith(_CHANGES):
+                    changed += cursor.rowcount
+                if not cursor.nextset():
+                    return changed
+
+    def result_attributes(self, sql: str) -> list[object]:
+        """The names, type ids and type modifiers of a query's columns."""
+        with self._errors():
+            result = self._connection.execute(f"{sql} LIMIT 0", binary=True).pgresult
+        assert result is not None
+        fields = range(result.nfields)
+        names = [(result.fname(field) or b"").decode() for field in fields]
+        return [names, [result.ftype(field) for field in fields], [result.fmod(field) for field in fields]]
+
+    def fetch(self, sql: str, columns: list[Column]) -> Iterator[list[pa.Array]]:
+        """Runs in a session of its own, where ADBC turns a binary COPY into Arrow without Python."""
+        with self._errors(), ExitStack() as stack:
+            database = stack.enter_context(adbc_driver_postgresql.connect(self._address))
+            connection = stack.enter_context(adbc.AdbcConnection(database))
+            self._extracts.add(connection)
+            stack.callback(self._extracts.discard, connection)
+            statement = stack.enter_context(adbc.AdbcStatement(connection))
+            for setting in SESSION.split("; "):
+                statement.set_sql_query(setting)
+                statement.execute_update()
+            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
+            statement.set_sql_query(sql)
+            reader = stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0]))
+            try:
+                for batch in reader:
+                    yield batch.columns
+            except (pa.ArrowException, OSError) as error:
+                raise self._extract_error(str(error), columns) from None
+
+    def _extract_error(self, message: str, columns: list[Column]) -> Exception:
+        return sorted_error(self._system, None, message, self._password)
+
+    def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
+        options = csv.WriteOptions(include_header=False, batch_size=8192)
+        sql = f"COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT csv)"
+        with self._errors(), self._connection.cursor() as cursor, cursor.copy(sql) as copy:
+            for arrays in batches:
+                arrays = [to_text(a) if pa.types.is_binary(a.type) else a for a in arrays]
+                text = pa.BufferOutputStream()
+                csv.write_csv(pa.RecordBatch.from_arrays(arrays, names), text, options)
+                copy.write(memoryview(text.getvalue()))

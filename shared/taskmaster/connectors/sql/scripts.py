@@ -1,0 +1,61 @@
+"""Finding the code in users' SQL, as opposed to its strings, quoted names and comments."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+_STANDARD = r"""--[^\n]*|'[^']*'|"[^"]*\""""
+_COMMENT_EDGE = re.compile(r"/\*|\*/")
+_GO = re.compile(r"^[ \t]*GO(?:[ \t]+(\d+))?[ \t\r;]*$", re.IGNORECASE | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Syntax:
+    quoted: str = ""
+    """A pattern for the dialect's own kinds of string and quoted name."""
+    nested_comments: bool = True
+
+    def code(self, sql: str) -> str:
+        """`sql` at the same length, with comments as spaces and quoted text as apostrophes."""
+        token = re.compile("|".join(filter(None, [self.quoted, _STANDARD, r"/\*"])), re.DOTALL)
+        parts, position = [], 0
+        while found := token.search(sql, position):
+            end = self._comment_end(sql, found.end()) if found[0] == "/*" else found.end()
+            filler = " " if found[0].startswith(("--", "/*")) else "'"
+            parts += [sql[position : found.start()], filler * (end - found.start())]
+            position = end
+        return "".join(parts) + sql[position:]
+
+    def _comment_end(self, sql: str, start: int) -> int:
+        depth = 1
+        for edge in _COMMENT_EDGE.finditer(sql, start):
+            depth += -1 if edge[0] == "*/" else self.nested_comments
+            if not depth:
+                return edge.end()
+        return len(sql)
+
+    def batches(self, script: str) -> Iterator[str]:
+        """The parts between `GO` lines. `GO 3` repeats its part."""
+        code, start = self.code(script), 0
+        ends = [(go.start(), go.end(), int(go[1] or 1)) for go in _GO.finditer(code)]
+        for end, following, times in [*ends, (len(code), len(code), 1)]:
+            for _ in range(times if code[start:end].strip() else 0):
+                yield script[start:end].strip()
+            start = following
+
+    def trimmed(self, query: str) -> str:
+        """Without the semicolons and comments around it, so that it can stand in parentheses."""
+        code, padding = self.code(query), "; \t\r\n"
+        return query[len(code) - len(code.lstrip(padding)) : len(code.rstrip(padding))]
+
+    def numbered(self, sql: str, prefix: str) -> str:
+        """With each `?` parameter as `prefix` and its number."""
+        marks = [mark.start() for mark in re.finditer(r"\?", self.code(sql))]
+        for number, position in reversed(list(enumerate(marks, 1))):
+            sql = f"{sql[:position]}{prefix}{number}{sql[position + 1 :]}"
+        return sql
+
+
+POSTGRES = Syntax(r"(?<!\w)[eE]'(?:[^'\\]|\\.|'')*'|(?<![\w$])\$(?P<tag>(?:[^\W\d]\w*)?)\$.*?\$(?P=tag)\$")
+SQLITE = Syntax(r"\[[^\]]*\]|`[^`]*`", nested_comments=False)
+TSQL = Syntax(r"\[(?:[^\]]|\]\])*\]")

@@ -1,0 +1,167 @@
+"""The SQL for reading SQLite, where a column can hold anything."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from typing import Any
+from uuid import uuid4
+
+import pyarrow as pa
+from pyarrow import types
+
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql import scripts
+from taskmaster.connectors.sql.database import Database, Stored, TableName, as_mark, has_zone
+from taskmaster.connectors.sql.sqlite_link import SQLiteLink
+from taskmaster.connectors.sql.sqlite_types import EPOCH, column_of, instant, to_arrow
+from taskmaster.model.errors import Permanent
+
+_INTEGER, _REAL, _TEXT, _BLOB, _BIG_INTEGER = 1, 2, 4, 8, 16
+_CLASSES = (
+    "total(DISTINCT CASE typeof({0}) WHEN 'text' THEN 4 WHEN 'real' THEN 2 WHEN 'blob' THEN 8 "
+    "WHEN 'integer' THEN iif({0} BETWEEN -9007199254740992 AND 9007199254740992, 1, 16) END)"
+)
+_KEYED = """
+SELECT c.name FROM pragma_index_list(?1) i, pragma_index_info(i.name) c WHERE i.origin IN ('u', 'pk')
+UNION SELECT "from" FROM pragma_foreign_key_list(?1)"""
+
+
+class SQLite(Database):
+    """It has no schemas, so a table's schema is ignored."""
+
+    syntax = scripts.SQLITE
+    link: SQLiteLink
+
+    def quote(self, name: str) -> str:
+        # In double quotes, the name of a missing column would be taken for a string.
+        return "`" + name.replace("`", "``") + "`"
+
+    def qualified(self, table: TableName) -> str:
+        return self.quote(table.name)
+
+    def _time_literal(self, value: datetime) -> str:
+        return self._text_literal(value.isoformat(" "))
+
+    def default_schema(self) -> None:
+        return None
+
+    def tables(self, named: str | None = None) -> list[TableName]:
+        rows = self.query("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
+        return [TableName(None, name) for (name,) in rows]
+
+    def find(self, table: TableName) -> TableName | None:
+        return super().find(TableName(None, table.name))
+
+    def catalog(self, table: TableName) -> list[Stored]:
+        sql = 'SELECT name, type, "notnull", pk, hidden FROM pragma_table_xinfo(?) WHERE hidden <> 1'
+        rows = self.query(sql, [table.name])
+        keyed = {name for (name,) in self.query(_KEYED, [table.name])}
+        found = []
+        for name, declared, required, primary, hidden in rows:
+            column = replace(
+                column_of(name, declared),
+                nullable=not (required or primary),
+                in_primary_key=bool(primary),
+                in_any_key=bool(primary) or name in keyed,
+                is_identity=bool(primary) and name not in keyed,  # Only the row id has no index.
+                is_computed=bool(hidden),
+            )
+            found.append(Stored(column, declared))
+        return found
+
+    def describe(self, table: TableName) -> list[Column]:
+        return self._by_values(table, self.catalog(self.resolve(table)))
+
+    def _query_columns(self, sql: str) -> list[Column]:
+        # A view passes on the declared types of the columns that it selects.
+        view = TableName(None, f"taskmaster_{uuid4().hex}")
+        self.query(f"CREATE TEMP VIEW {view.name} AS {sql}")
+        try:
+            stored = self.catalog(view)
+        finally:
+            self.query(f"DROP VIEW {view.name}")
+        names = {s.column.name.lower() for s in stored}
+        for name in names:
+            if f"{name}:1" in names:  # How SQLite renames a repeated column.
+                raise Permanent(f"The query has two columns {name!r}. Give each its own name, with AS.")
+        return self._by_values(sql, stored)
+
+    def _by_values(self, relation: TableName | str, stored: list[Stored]) -> list[Column]:
+        """Each column with its declared type if all values fit that, and else with one that they fit."""
+        fields = ", ".join(_CLASSES.format(self.quote(s.column.name)) for s in stored)
+        [classes] = self.query(self._select(fields, relation))
+        choices = {s.column.name: _choices(s, int(c)) for s, c in zip(stored, classes, strict=True)}
+        # One choice may take values that the one before it took, so a change means another pass.
+        unproven = [name for name in choices if len(choices[name]) > 1]
+        while unproven:
+            changed = set()
+            for batch in self.link.values(self._select(", ".join(map(self.quote, unproven)), relation)):
+                for name, values in zip(unproven, batch, strict=True):
+                    while len(choices[name]) > 1 and not _all_fit(values, choices[name][0]):
+                        del choices[name][0]
+                        changed.add(name)
+            unproven = [name for name in changed if len(choices[name]) > 1]
+        return [columns[0] for columns in choices.values()]
+
+    def now(self, column: Column) -> datetime:
+        # SQLite's own clock is UTC, but programs also store local time. The later one hides no row.
+        moment = datetime.now(UTC)
+        if has_zone(column):
+            return moment
+        return max(moment.replace(tzinfo=None), moment.astimezone().replace(tzinfo=None))
+
+    def highest(
+        self, relation: TableName | str, column: Column, at_most: datetime | None = None
+    ) -> datetime | int | None:
+        """A column of numbers counts as times since 1970 only when `at_most` is given."""
+        name = self.quote(column.name)
+        if not (at_most or types.is_temporal(column.type) or types.is_string(column.type)):
+            return super().highest(relation, column)
+        where = f"taskmaster_instant({name}) <= {instant(at_most.isoformat())}" if at_most else ""
+        sql = self._select(f"max(taskmaster_instant({name}))", relation, where)
+        self.on_statement(sql)
+        zone = "UTC" if has_zone(column) else None
+        return as_mark(pa.array(self.query(sql)[0], pa.timestamp("us", zone)), column)
+
+    def at_least(self, column: Column, bound: datetime | int) -> str:
+        name = self.quote(column.name)
+        if isinstance(bound, int):
+            return f"{name if types.is_integer(column.type) else f'CAST({name} AS NUMERIC)'} >= {bound}"
+        micros = instant(bound.isoformat()) or 0
+        # What is no time at all is let in, for the caller to report.
+        exact = f"coalesce(taskmaster_instant({name}) >= {micros}, {name} IS NOT NULL)"
+        if bound.year < 1971:
+            return exact
+        # An index can answer these: numbers sort before text, and an offset is less than a day.
+        day = (EPOCH + timedelta(microseconds=micros, days=-1)).date()
+        numbers = f"{name} >= {micros // 10**6} AND {name} < ''"
+        return f"(({name} >= '{day}' OR {numbers}) AND {exact})"
+
+
+def _choices(stored: Stored, classes: int) -> list[Column]:
+    """The types to try in turn. The last one follows from the storage classes alone."""
+    column = stored.column
+    if not classes:
+        return [column]
+    if classes & _BLOB:
+        kind, name = pa.binary(), "blob"
+    elif classes & _TEXT or (classes & _REAL and classes & _BIG_INTEGER):
+        kind, name = pa.string(), "text"
+    else:
+        kind, name = (pa.float64(), "real") if classes & _REAL else (pa.int64(), "integer")
+    if kind == column.type and column.sql_type:
+        return [column]
+    plain = replace(column, type=kind, sql_type=name, precision=None, scale=None)
+    if types.is_temporal(column.type) and classes == _TEXT:
+        zoned = [pa.timestamp("us", "UTC")] if types.is_timestamp(column.type) else []
+        return [column, *(replace(column, type=other) for other in zoned), plain]
+    if types.is_decimal(column.type) or (types.is_boolean(column.type) and classes == _INTEGER):
+        return [column, plain]
+    return [plain]
+
+
+def _all_fit(values: tuple[Any, ...], column: Column) -> bool:
+    try:
+        to_arrow(values, column)
+    except Permanent:
+        return False
+    return True

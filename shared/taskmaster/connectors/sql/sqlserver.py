@@ -1,0 +1,131 @@
+"""The SQL for reading SQL Server and Azure SQL."""
+
+import re
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql import scripts
+from taskmaster.connectors.sql.database import Database, Stored, TableName
+from taskmaster.connectors.sql.sqlserver_types import CONVERSIONS, column_of, declaration
+from taskmaster.model.errors import Permanent
+
+# 240 is the system type of every CLR type, such as geography.
+_COLUMNS = """
+SELECT c.name, TYPE_NAME(IIF(c.system_type_id = 240, c.user_type_id, c.system_type_id)),
+    c.max_length, c.precision, c.scale, c.collation_name, c.is_nullable, c.is_identity,
+    IIF(c.is_computed = 1 OR c.generated_always_type > 0 OR c.system_type_id = 189, 1, 0),
+    (SELECT MAX(1 + CAST(i.is_primary_key AS int)) FROM sys.indexes i
+     JOIN sys.index_columns k ON k.object_id = i.object_id AND k.index_id = i.index_id
+     WHERE i.object_id = c.object_id AND k.column_id = c.column_id AND k.key_ordinal > 0
+         AND (i.is_primary_key = 1 OR i.is_unique_constraint = 1)),
+    (SELECT COUNT(*) FROM sys.foreign_key_columns f
+     WHERE f.parent_object_id = c.object_id AND f.parent_column_id = c.column_id)
+FROM sys.columns c WHERE c.object_id = OBJECT_ID(?) ORDER BY c.column_id"""
+_RESULT = """
+SELECT name, TYPE_NAME(IIF(system_type_id = 240, user_type_id, system_type_id)),
+    max_length, precision, scale, error_message
+FROM sys.dm_exec_describe_first_result_set(CAST(? AS nvarchar(max)), NULL, 0) ORDER BY column_ordinal"""
+_DATETIME_TICK = timedelta(milliseconds=4)
+
+
+class SqlServer(Database):
+    syntax = scripts.TSQL
+
+    def connect(self) -> None:
+        super().connect()
+        self.link.execute("SET XACT_ABORT ON; SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+
+    def quote(self, name: str) -> str:
+        return "[" + name.replace("]", "]]") + "]"
+
+    def _text_literal(self, value: str) -> str:
+        # A backslash before a line break would join the lines, so the two go in separate strings.
+        text = "N" + super()._text_literal(value)
+        split = re.sub(r"\\(?=[\r\n])", r"\\' + N'", text)
+        return text if split == text else f"(CAST(N'' AS nvarchar(max)) + {split})"
+
+    def _time_literal(self, value: datetime) -> str:
+        return f"CAST('{value.isoformat()}' AS {'datetimeoffset' if value.tzinfo else 'datetime2'})"
+
+    def _bytes_literal(self, value: bytes) -> str:
+        return f"0x{value.hex()}"
+
+    def default_schema(self) -> str:
+        return self.query("SELECT SCHEMA_NAME()")[0][0] or "dbo"
+
+    def _search_path(self) -> list[str | None]:
+        return [self.default_schema(), "dbo"]
+
+    def tables(self, named: str | None = None) -> list[TableName]:
+        sql = "SELECT SCHEMA_NAME(schema_id), name FROM sys.objects WHERE type IN ('U', 'V')"
+        rows = self.query(sql) if named is None else self.query(f"{sql} AND LOWER(name) = LOWER(?)", [named])
+        return [TableName(*row) for row in rows]
+
+    def catalog(self, table: TableName) -> list[Stored]:
+        found = []
+        for row in self.query(_COLUMNS, [self.qualified(table)]):
+            collation, nullable, identity, computed, key, references = row[5:]
+            column = replace(
+                column_of(*row[:5]),
+                nullable=bool(nullable),
+                in_primary_key=key == 2,
+                in_any_key=bool(key or references),
+                is_identity=bool(identity),
+                is_computed=bool(computed),
+            )
+            found.append(Stored(column, declaration(column), collation or ""))
+        return found
+
+    def _query_columns(self, sql: str) -> list[Column]:
+        rows = self.query(_RESULT, [sql])
+        if problems := [row[5] for row in rows if row[5]]:
+            raise Permanent(f"SQL Server cannot run the query: {' '.join(problems)}")
+        return [column_of(*row[:5]) for row in rows]
+
+    def _select(self, fields: str, relation: TableName | str, where: str = "") -> str:
+        if not isinstance(relation, str):
+            return super()._select(fields, relation, where)
+        # A derived table can hold neither WITH nor OPTION, and ORDER BY only with a limit.
+        sql = self.syntax.trimmed(relation)
+        code = self.syntax.code(sql).upper()
+        if re.search(r"\b(NOLOCK|READUNCOMMITTED)\b", code):
+            raise Permanent(
+                "Take NOLOCK out of the query: it can miss rows, repeat them or read undone ones."
+            )
+        code = _outermost(code)
+        first = re.search(r"\bSELECT\b", code) if code.startswith("WITH") else None
+        option = re.search(r"\bOPTION\b", code)
+        start, end = first.start() if first else 0, option.start() if option else len(sql)
+        body = sql[start:end]
+        if re.search(r"\bORDER\s+BY\b", code) and not re.search(r"\b(TOP|OFFSET)\b", code):
+            body += f"\nOFFSET 0 ROWS FETCH NEXT {2**63 - 1} ROWS ONLY"
+        return f"{sql[:start]}{super()._select(fields, body, where)} {sql[end:]}".rstrip()
+
+    def _field(self, expression: str, column: Column) -> str:
+        return CONVERSIONS.get(column.sql_type, "{}").format(expression)
+
+    def _carried_as(self, column: Column) -> pa.DataType:
+        as_text = column.sql_type in CONVERSIONS and pa.types.is_temporal(column.type)
+        return pa.string() if as_text else column.type
+
+    def _clock(self, utc: bool) -> str:
+        return "SELECT SYSUTCDATETIME()" if utc else "SELECT SYSDATETIME()"
+
+    def at_least(self, column: Column, bound: datetime | int) -> str:
+        # A datetime that reads as .857 compares as .85667.
+        if column.sql_type == "datetime" and isinstance(bound, datetime) and bound.year > 1:
+            bound -= _DATETIME_TICK
+        return super().at_least(column, bound)
+
+
+def _outermost(code: str) -> str:
+    """With everything in parentheses blanked."""
+    depth, kept = 0, []
+    for character in code:
+        depth += character == "("
+        kept.append(" " if depth else character)
+        depth -= character == ")"
+    return "".join(kept)
