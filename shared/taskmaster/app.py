@@ -1,0 +1,101 @@
+"""Builds everything from settings. The only place that picks a back end."""
+
+import os
+from collections.abc import Callable, Mapping
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Self
+
+from taskmaster.backends.base import Backend
+from taskmaster.model.definitions import DEFAULT_RUNTIME
+from taskmaster.model.errors import Invalid
+from taskmaster.scheduling.dispatch import dispatch
+from taskmaster.store.history import History
+from taskmaster.store.store import Store
+from taskmaster.tasks.registry import traits_of
+from taskmaster.worker.loop import Loop
+from taskmaster.worker.messages import Alarm, Messenger
+from taskmaster.worker.run_here import RunHere
+from taskmaster.worker.worker import Worker
+
+DEFAULT_HOME = "~/.taskmaster"
+DEFAULT_LEASE_SECONDS = 60
+
+
+def utc_now() -> datetime:
+    return datetime.now(UTC)
+
+
+def uses_azure(env: Mapping[str, str]) -> bool:
+    name = env.get("TASKMASTER_BACKEND") or "embedded"
+    if name.casefold() not in ("embedded", "azure"):
+        raise Invalid(f"TASKMASTER_BACKEND is '{name}'; set it to 'embedded' or 'azure'.")
+    return name.casefold() == "azure"
+
+
+def open_backend(env: Mapping[str, str]) -> Backend:
+    if uses_azure(env):
+        from taskmaster.backends.azure.backend import open_azure
+
+        return open_azure(env)
+    from taskmaster.backends.embedded.backend import open_embedded
+
+    return open_embedded(Path(env.get("TASKMASTER_HOME") or DEFAULT_HOME).expanduser())
+
+
+def _lease(env: Mapping[str, str]) -> timedelta:
+    text = env.get("TASKMASTER_LEASE_SECONDS") or str(DEFAULT_LEASE_SECONDS)
+    if not text.isdecimal() or not 1 <= int(text) <= 3600:
+        raise Invalid(f"TASKMASTER_LEASE_SECONDS is '{text}'; set it to a whole number from 1 to 3600.")
+    return timedelta(seconds=int(text))
+
+
+class App:
+    """One for each process. Making it starts no thread and makes no request."""
+
+    def __init__(
+        self,
+        env: Mapping[str, str] = os.environ,
+        clock: Callable[[], datetime] = utc_now,
+        backend: Backend | None = None,
+    ) -> None:
+        lease = _lease(env)
+        self.backend = backend or open_backend(env)
+        self.store = Store(self.backend.table, traits_of, clock, partial(dispatch, lease=lease))
+        self.history = History(self.store)
+        self.worker = Worker(self.store, self.backend, lease)
+        self._messenger = Messenger(self.backend.queues)
+        self.store.listeners.append(self._messenger.committed)
+        self._poll = 2.0 if uses_azure(env) else 0.2  # On Azure each look is a paid request.
+
+    def loop(self, runtime: str = DEFAULT_RUNTIME, plan: bool = True) -> Loop:
+        """Workers for one runtime and, if `plan`, the scheduler."""
+        return Loop(self.worker, self._messenger, runtime, plan, self._poll)
+
+    def run_here(self, start: Callable[[], int], on_progress: Callable[[int], None] = lambda _: None) -> int:
+        return RunHere(self.worker, self._messenger, self._poll).run(start, on_progress)
+
+    def close(self) -> None:
+        self.worker.close()
+        self.backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+class ServerlessApp(App):
+    """For the Functions host, where a timer and delayed messages take the place of a loop."""
+
+    def __init__(self, env: Mapping[str, str] = os.environ) -> None:
+        super().__init__({**env, "TASKMASTER_BACKEND": "azure"})
+        self._alarm = Alarm(self.store, self.backend.queues)
+        self.store.listeners.append(self._alarm.committed)
+
+    def wake(self) -> None:
+        self._alarm.rang()
+        self.worker.tick(plan=True)
+        self._alarm.set()

@@ -1,0 +1,110 @@
+"""An attempt's access to what the store knows about loads. Every write checks its lease."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from taskmaster.backends.base import Blobs
+from taskmaster.model.definitions import Saved, Task
+from taskmaster.model.errors import Permanent
+from taskmaster.model.instances import Instance
+from taskmaster.model.loads import Load, LoadState, PendingLoad
+from taskmaster.model.systems import AnySystem, StorageSystem
+from taskmaster.store.history import History
+from taskmaster.store.state import State
+from taskmaster.store.store import Store
+from taskmaster.store.transaction import Transaction
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a source has read."""
+
+    mark: str | None
+    basis: str
+    hashes: str | None = None
+
+
+def owner_of(state: State, task_id: int) -> str:
+    """Names a task in other systems, apart from the tasks of any other deployment."""
+    return f"{state.counters['deployment']:x}_{task_id}"
+
+
+class LoadBook:
+    def __init__(
+        self, store: Store, blobs: Blobs, claimed: Instance, check_cancelled: Callable[[], None]
+    ) -> None:
+        assert claimed.attempt
+        self.instance = claimed
+        self.fence = claimed.attempt.fence
+        self.blobs = blobs
+        """The deployment's own."""
+        self.check_cancelled = check_cancelled
+        self._store = store
+
+    @property
+    def owner(self) -> str:
+        with self._store.read(fresh=False) as state:
+            return owner_of(state, self.instance.task_id)
+
+    def state(self) -> LoadState:
+        with self._store.read(fresh=False) as state:
+            return state.load_state(self.instance.task_id)
+
+    def saved_mark(self, basis: str) -> str | None:
+        state = self.state()
+        if state.mark is not None and state.mark_basis.casefold() != basis.casefold():
+            raise Permanent(
+                f"The water mark {state.mark} was taken from {state.mark_basis}, but the task now follows "
+                f"{basis}. Use `taskmaster watermark set` to go on from a value, or `reset` to start over."
+            )
+        return state.mark
+
+    def system(self, id: int) -> AnySystem | None:
+        with self._store.read(fresh=False) as state:
+            saved: Saved[AnySystem] | None = state.catalog.by_id.get(id)
+            return saved.spec if saved else None
+
+    def writers(self) -> list[tuple[Saved[Task], StorageSystem]]:
+        """Every task that has storage as its target."""
+        with self._store.read(fresh=False) as state:
+            return [
+                (task, system.spec)
+                for system in state.catalog.all("System")
+                if system.spec.kind == "storage"
+                for task in state.catalog.referrers(system.spec)
+                if task.spec.target_system == system.spec.name
+            ]
+
+    def loads_of(self, task_id: int, after: int = 0) -> Iterator[Load]:
+        return History(self._store).loads(task_id, after)
+
+    def pending_of(self, task_id: int) -> list[Load]:
+        """Another task's loads that may be in sight although its log does not have them yet."""
+        with self._store.read() as state:
+            return [instance.pending.load for instance in state.open_of(task_id) if instance.pending]
+
+    def new_load(self, sequence: int, system_id: int, **details: Any) -> Load:
+        return Load(
+            sequence=sequence,
+            instance_id=self.instance.id,
+            slot=self.instance.slot,
+            system_id=system_id,
+            **details,
+        )
+
+    def decide(self, pending: PendingLoad | None, progress: Progress | None = None) -> None:
+        """One conditional write. From here the instance cannot end until `pending` is settled."""
+
+        def change(txn: Transaction) -> None:
+            instance, task_id = txn.held(self.instance), self.instance.task_id
+            txn.put(instance.but(pending=pending))
+            if pending:
+                state = txn.state.load_state(task_id)
+                txn.put_load_state(task_id, state.but(sequence=max(state.sequence, pending.load.sequence)))
+            if progress:
+                by = f"instance {instance.id}"
+                txn.move_mark(task_id, progress.mark, progress.basis, progress.hashes, by)
+
+        self.check_cancelled()
+        self._store.transact(change)

@@ -1,0 +1,61 @@
+"""What data tasks have delivered, and how far they have read."""
+
+from datetime import datetime
+from typing import Literal
+
+from taskmaster.model.base import Value
+
+LoadKind = Literal["Full", "Increment", "Changes"]
+
+
+class StagedFile(Value):
+    """A decided file on its way to its place."""
+
+    staged: str
+    name: str
+    seen: str
+    """The version that `name` had at the decision. Publishing replaces no other."""
+
+
+class Load(Value):
+    """One delivery of rows: an entry in its task's load log."""
+
+    sequence: int
+    instance_id: int
+    slot: datetime
+    system_id: int
+    """The target system."""
+    kind: LoadKind = "Full"
+    starts_over: bool = False
+    """Read from the very beginning, so it makes the task's earlier loads obsolete."""
+    rows: int = 0
+    mark_from: str | None = None
+    mark_to: str | None = None
+    files: tuple[str, ...] = ()
+    schema_file: str | None = None
+    table: tuple[str | None, str] | None = None
+    warning: str = ""
+
+
+class PendingLoad(Value):
+    """A load that has, or may have, taken effect. Its instance stays open until that is settled."""
+
+    load: Load
+    files: tuple[StagedFile, ...] = ()
+    fence: int
+
+
+class LoadState(Value):
+    """A data task's progress."""
+
+    sequence: int = 0
+    """The last one used."""
+    mark: str | None = None
+    mark_basis: str = ""
+    """The column that the mark was taken from. On any other it means nothing."""
+    mark_revision: int = 0
+    mark_changed_at: datetime | None = None
+    hashes: str | None = None
+    """The blob that records which rows inside the look-back were delivered."""
+    resets: int = 0
+    """How often a person has reset it. A reader of load logs then starts from their beginning."""

@@ -1,0 +1,30 @@
+"""What the passing of time calls for: slots, retries, lost messages and lost workers."""
+
+from bisect import bisect_right
+from datetime import datetime, timedelta
+
+from taskmaster.model.instances import NEVER, Status
+from taskmaster.scheduling import lifecycle, planning
+from taskmaster.store.state import State
+from taskmaster.store.transaction import Transaction
+
+
+def tick(txn: Transaction, lease: timedelta, plan: bool) -> None:
+    """Safe at any time, and any number of times. Only a scheduler plans slots; any worker recovers."""
+    timers = txn.state.timers
+    for _, id in timers[: bisect_right(timers, txn.now, key=lambda entry: entry[0])]:
+        instance = txn.state.instances[id]
+        if instance.attempt:
+            lifecycle.lose(txn, instance, f"Worker {instance.attempt.worker} stopped answering.")
+        elif instance.status is Status.QUEUED:
+            lifecycle.enqueue(txn, instance, lease)
+        else:
+            txn.put(instance.but(due=None))
+    if plan:
+        planning.open_due_slots(txn)
+
+
+def next_due(state: State, plan: bool) -> datetime:
+    """When `tick` next has something to do."""
+    heads = state.timers[:1] + (state.slots[:1] if plan else [])
+    return min((at for at, _ in heads), default=NEVER)

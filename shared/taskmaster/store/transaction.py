@@ -1,0 +1,170 @@
+"""Changes to the state, made in memory first and undone if they cannot be committed."""
+
+import secrets
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pydantic import JsonValue
+from pydantic_core import to_json
+
+from taskmaster.model.audit import AuditEntry, Revision
+from taskmaster.model.base import Value
+from taskmaster.model.definitions import Definition, Saved
+from taskmaster.model.errors import Superseded
+from taskmaster.model.instances import COMPLETED, Cursor, Execution, Instance, LogLine
+from taskmaster.model.loads import Load, LoadState
+from taskmaster.store import keys
+from taskmaster.store.state import Section, State
+
+
+class Change(NamedTuple):
+    section: Section
+    key: Any
+    old: Any
+    new: Any
+
+
+class Transaction:
+    def __init__(self, state: State, now: datetime) -> None:
+        self.state = state
+        self.now = now
+        self.changes: list[Change] = []
+        self._seen = 0
+
+    def set(self, section: Section, key: Any, value: Any) -> None:
+        self.changes.append(Change(section, key, self.state.section(section).get(key), value))
+        self.state.set(section, key, value)
+
+    def undo(self, keep: int = 0) -> None:
+        """Takes back all but the first `keep` changes."""
+        while len(self.changes) > keep:
+            section, key, old, _ = self.changes.pop()
+            self.state.set(section, key, old)
+
+    def unseen(self) -> list[Change]:
+        """The changes made since the last call."""
+        changes, self._seen = self.changes[self._seen :], len(self.changes)
+        return changes
+
+    def net_changes(self) -> list[Change]:
+        """One change for each entry that ends up different."""
+        first: dict[tuple[Section, Any], Any] = {}
+        for section, key, old, _ in self.changes:
+            first.setdefault((section, key), old)
+        net = (Change(s, k, old, self.state.section(s).get(k)) for (s, k), old in first.items())
+        return [change for change in net if change.old is not change.new]
+
+    def next(self, counter: str, count: int = 1, at_least: int = 0) -> int:
+        """Takes `count` numbers, never given out before, and returns the first."""
+        first = max(self.state.counters.get(counter, 0) + 1, at_least)
+        self.set("counters", counter, first + count - 1)
+        return first
+
+    def save(self, spec: Definition, by: str, id: int | None = None) -> Saved[Any]:
+        """Stores a new definition, or changes the one with this id. An equal one makes no revision."""
+        old = self.state.catalog.by_id[id] if id else None
+        if old and old.spec == spec:
+            return old
+        if "deployment" not in self.state.counters:
+            self.set("counters", "deployment", secrets.randbits(48))
+        saved = Saved[Any](
+            id=id or self.next("definition"),
+            revision=old.revision + 1 if old else 1,
+            created_by=old.created_by if old else by,
+            changed_by=by,
+            changed_at=self.now,
+            spec=spec,
+        )
+        self.set("definitions", saved.id, saved)
+        before, after = _shown(old.spec) if old else None, _shown(spec)
+        self._revise(keys.revisions(saved.id), saved.revision, by, before, after)
+        return saved
+
+    def delete(self, id: int, by: str) -> None:
+        """Its history and revisions stay. The pass that follows closes a task's open instances."""
+        old = self.state.catalog.by_id[id]
+        self.set("definitions", id, None)
+        self._revise(keys.revisions(id), old.revision + 1, by, _shown(old.spec), None)
+
+    def held(self, claimed: Instance) -> Instance:
+        """The instance as it is now, provided that the attempt which claimed it still holds it."""
+        instance = self.state.instances.get(claimed.id)
+        if instance is None or instance.attempt is None or instance.attempt != claimed.attempt:
+            raise Superseded(f"Attempt {claimed.attempts} of instance {claimed.id} has lost its lease.")
+        return instance
+
+    def put(self, instance: Instance) -> Instance:
+        self.set("instances", instance.id, instance)
+        return instance
+
+    def close(self, instance: Instance) -> None:
+        """Moves an instance that has ended to history."""
+        self.set("instances", instance.id, None)
+        lists = [keys.INSTANCES, keys.instances_of(instance.task_id), keys.instances_of(instance.flow_id)]
+        if instance.status not in COMPLETED:
+            lists.append(keys.TROUBLE)
+        self._record(instance, *(keys.newest_first(prefix, instance.id) for prefix in lists))
+
+    def put_cursor(self, task_id: int, cursor: Cursor | None) -> None:
+        self.set("cursors", task_id, cursor)
+
+    def put_load_state(self, task_id: int, state: LoadState | None) -> None:
+        self.set("load_states", task_id, state)
+
+    def move_mark(self, task_id: int, mark: str | None, basis: str, hashes: str | None, by: str) -> None:
+        old = self.state.load_state(task_id)
+        new = old.but(mark=mark, mark_basis=basis, hashes=hashes)
+        if (mark, basis) != (old.mark, old.mark_basis):
+            new = new.but(mark_revision=old.mark_revision + 1, mark_changed_at=self.now)
+            self._revise(
+                keys.mark_revisions(task_id), new.mark_revision, by, {"Value": old.mark}, {"Value": mark}
+            )
+        self.put_load_state(task_id, new)
+
+    def record_load(self, task_id: int, load: Load) -> None:
+        self._record(load, keys.oldest_first(keys.loads(task_id), load.sequence))
+
+    def record_execution(self, execution: Execution) -> None:
+        self._record(execution, keys.oldest_first(keys.executions(execution.instance_id), execution.attempt))
+
+    def record_log(self, instance_id: int, attempt: int, lines: Sequence[LogLine]) -> None:
+        self.set("records", keys.log(instance_id, attempt), to_json(lines).decode())
+
+    def audit(self, by: str, action: str, target: str = "", detail: str = "") -> None:
+        entry = AuditEntry(
+            id=self.next("audit"),
+            at=self.now,
+            by=by,
+            action=action,
+            target=target[:1000],
+            detail=detail[:4000],
+        )
+        self._record(entry, keys.newest_first(keys.AUDIT, entry.id))
+
+    def _revise(
+        self,
+        prefix: str,
+        number: int,
+        by: str,
+        old: dict[str, JsonValue] | None,
+        new: dict[str, JsonValue] | None,
+    ) -> None:
+        revision = Revision(
+            revision=number,
+            at=self.now,
+            by=by,
+            action="Created" if old is None else "Deleted" if new is None else "Changed",
+            changed=tuple(key for key in old | new if old.get(key) != new.get(key)) if old and new else (),
+            value=new or old or {},
+        )
+        self._record(revision, keys.newest_first(prefix, number))
+
+    def _record(self, value: Value, *row_keys: str) -> None:
+        text = value.model_dump_json(exclude_defaults=True)
+        for key in row_keys:
+            self.set("records", key, text)
+
+
+def _shown(spec: Definition) -> dict[str, JsonValue]:
+    return spec.model_dump(mode="json", exclude_defaults=True)

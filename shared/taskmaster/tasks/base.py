@@ -1,0 +1,79 @@
+"""What a task type is, and what it is given to work with."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Generic, TypeVar
+from zoneinfo import ZoneInfo
+
+from taskmaster.loads.book import LoadBook
+from taskmaster.model.definitions import Task
+from taskmaster.model.errors import Problem
+from taskmaster.model.instances import Instance, Outcome
+from taskmaster.model.placeholders import slot_values
+from taskmaster.model.resolved import ResolvedTask, Traits
+from taskmaster.model.systems import AnySystem, SystemKind
+from taskmaster.tasks.connections import Connections
+from taskmaster.tasks.log import Log
+from taskmaster.tasks.settings import Settings
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass
+class Context:
+    """One attempt's view of the world."""
+
+    task: ResolvedTask
+    instance: Instance
+    log: Log
+    connections: Connections
+    book: LoadBook
+
+    @cached_property
+    def placeholders(self) -> dict[str, str]:
+        return slot_values(self.instance.slot.astimezone(ZoneInfo(self.task.zone)))
+
+    @property
+    def source(self) -> AnySystem:
+        assert self.task.source, "checked when the task was saved"
+        return self.task.source.spec
+
+    @property
+    def target(self) -> AnySystem:
+        assert self.task.target, "checked when the task was saved"
+        return self.task.target.spec
+
+
+class TaskType(ABC, Generic[S]):
+    """Importing one must stay cheap: heavy libraries are imported inside `run`."""
+
+    settings: type[S]
+    traits: ClassVar[Traits] = Traits()
+    source_kind: ClassVar[SystemKind | None] = None
+    target_kind: ClassVar[SystemKind | None] = None
+    needs_both_systems: ClassVar[bool] = True
+    mark_types: ClassVar[tuple[str, ...]] = ()
+
+    def parse(self, task: Task) -> S:
+        return self.settings.model_validate(task.task_master_json)
+
+    def check(self, task: Task, settings: S, source: AnySystem | None) -> Iterator[Problem]:
+        """What is wrong beyond the shape of the settings and the kinds of the systems."""
+        yield from ()
+
+    def mark_basis(self, task: Task, settings: S) -> str | None:
+        """What the task's water mark measures, or None if it has none."""
+        return None
+
+    def output(self, settings: S) -> str | None:
+        """The data file that it writes, placeholders unfilled, so that readers can find its load log."""
+        return None
+
+    @abstractmethod
+    def run(self, context: Context, settings: S) -> Outcome:
+        """One attempt. It fails by raising."""
+
+    def retire(self, task: ResolvedTask, owner: str, connections: Connections) -> None:
+        """Removes what the task keeps at its source. Called before it is deleted or pointed elsewhere."""

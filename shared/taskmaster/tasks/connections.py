@@ -1,0 +1,88 @@
+"""A task's only way to systems and secrets."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from taskmaster.backends.base import Backend, Blobs
+from taskmaster.model.errors import Permanent, Transient
+from taskmaster.model.secret_refs import references
+from taskmaster.model.systems import AnySystem, Rest, SqlSystem, StorageSystem
+from taskmaster.tasks.log import Log
+
+if TYPE_CHECKING:
+    from azure.core.credentials import TokenCredential
+
+    from taskmaster.connectors.sql.database import Database
+
+
+def may_use(system: AnySystem, name: str, vault: str | None) -> bool:
+    """A secret resolves only for a system that names it, or lists it under Secrets."""
+    if name.casefold() in (listed.casefold() for listed in system.secrets):
+        return True
+    if isinstance(system, Rest):
+        texts = (system.base_url, *system.headers.values())
+        return any((ref.name, ref.vault) == (name, vault) for text in texts for ref in references(text))
+    return (name, vault) == (getattr(system, "secret_name", None), getattr(system, "key_vault", None))
+
+
+class SystemCredentials:
+    def __init__(self, system: AnySystem, backend: Backend, log: Log) -> None:
+        self._system = system
+        self._backend = backend
+        self._log = log
+
+    def secret(self, name: str, vault: str | None = None) -> str:
+        if not may_use(self._system, name, vault):
+            raise Permanent(f"System '{self._system.name}' does not list the secret '{name}' under Secrets.")
+        value = self._backend.secrets.get(name, vault)
+        self._log.hide(value)
+        return value
+
+    def identity(self) -> "TokenCredential":
+        return self._backend.identity()
+
+
+class Connections:
+    def __init__(self, backend: Backend, log: Log) -> None:
+        self.cancelled = threading.Event()
+        self._backend = backend
+        self._log = log
+        self._stoppers: list[Callable[[], None]] = []
+
+    def credentials(self, system: AnySystem) -> SystemCredentials:
+        return SystemCredentials(system, self._backend, self._log)
+
+    @contextmanager
+    def database(self, system: AnySystem, create: bool = False) -> Iterator["Database"]:
+        from taskmaster.connectors.sql.connect import connect
+
+        assert isinstance(system, SqlSystem)
+        with connect(system, self.credentials(system), create=create) as db:
+            db.on_statement = self._log.statement
+            self._stoppers.append(db.cancel)
+            try:
+                self.check()
+                yield db
+            finally:
+                self._stoppers.remove(db.cancel)
+
+    @contextmanager
+    def storage(self, system: AnySystem) -> Iterator[Blobs]:
+        from taskmaster.connectors.storage import open_storage
+
+        assert isinstance(system, StorageSystem)
+        with closing(open_storage(system, self.credentials(system))) as blobs:
+            yield blobs
+
+    def check(self) -> None:
+        if self.cancelled.is_set():
+            raise Transient("The attempt was stopped.")
+
+    def cancel(self) -> None:
+        """From another thread. Stops the running statements themselves."""
+        self.cancelled.set()
+        for stop in self._stoppers[:]:
+            with suppress(Exception):  # It may have closed meanwhile.
+                stop()

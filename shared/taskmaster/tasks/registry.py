@@ -1,0 +1,51 @@
+"""The task types by name, and the checks that they share."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from taskmaster.model.definitions import Task
+from taskmaster.model.errors import Problem
+from taskmaster.model.resolved import Traits
+from taskmaster.model.systems import SYSTEM_TYPES, AnySystem
+from taskmaster.tasks.base import TaskType
+from taskmaster.tasks.marker import Marker
+from taskmaster.tasks.settings import Settings
+from taskmaster.tasks.sql_statement import SqlStatement
+
+TASK_TYPES: dict[str, TaskType[Any]] = {
+    task_type.__name__: task_type() for task_type in (SqlStatement, Marker)
+}
+
+
+def traits_of(type_name: str) -> Traits:
+    return TASK_TYPES[type_name].traits
+
+
+def mark_basis(task: Task) -> str | None:
+    task_type = TASK_TYPES[task.type]
+    return task_type.mark_basis(task, task_type.parse(task))
+
+
+def check_task(
+    task: Task, settings: Settings, source: AnySystem | None, target: AnySystem | None
+) -> Iterator[Problem]:
+    """For a task whose settings parse. Paths start at the task."""
+    task_type = TASK_TYPES[task.type]
+    for key, system, kind in (
+        ("SourceSystem", source, task_type.source_kind),
+        ("TargetSystem", target, task_type.target_kind),
+    ):
+        if kind is None:
+            if system:
+                yield Problem((key,), f"a {task.type} task uses no {key}; remove it")
+            continue
+        fitting = ", ".join(name for name, model in SYSTEM_TYPES.items() if model.kind == kind)
+        if system is None and task_type.needs_both_systems:
+            yield Problem((key,), f"a {task.type} task needs a {key}, of type {fitting}")
+        elif system and system.kind != kind:
+            yield Problem((key,), f"'{system.name}' is of type {system.type}; {task.type} needs {fitting}")
+    if task.water_mark and not task_type.mark_types:
+        yield Problem(("WaterMark",), f"a {task.type} task has no water mark; remove it")
+    elif task.water_mark and task.water_mark.type not in task_type.mark_types:
+        yield Problem(("WaterMark", "Type"), f"{task.type} needs {' or '.join(task_type.mark_types)}")
+    yield from task_type.check(task, settings, source)

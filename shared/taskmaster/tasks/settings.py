@@ -1,0 +1,99 @@
+"""Building blocks for the settings in TaskMasterJson, which is accepted as Go Fast writes it."""
+
+from collections.abc import Iterator, Mapping
+from difflib import get_close_matches
+from functools import cache
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from taskmaster.model.base import Value
+from taskmaster.model.errors import Problem
+from taskmaster.model.placeholders import fill
+
+Path = tuple[str | int, ...]
+
+# Keys that Go Fast's documents carry and that change nothing here.
+_GO_FAST_KEYS = """
+    ChunkField ChunkSize CustomDefinitions DeleteAfterCompletion ExecuteNotebook FirstRowAsHeader
+    MaxConcurrentConnections PartitionSize Purview QualifiedIDAssociation Recursively SchemaFileName
+    SheetName SkipLineCount TableName TableSchema Type UseNotebookActivity WriteSchemaToPurview
+""".casefold().split()
+
+
+class Settings(Value, extra="allow"):
+    """Keys match in any letter case, a blank value means the default, and unknown keys are kept."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        known, tidy = _keys(cls), {}
+        for key, value in given.items():
+            spelled = known.get(str(key).casefold(), key)
+            if value is None or (isinstance(value, str) and not value.strip(" \r\n")):
+                continue
+            if spelled in tidy:
+                raise ValueError(f"{spelled} is given twice, in different letter cases")
+            tidy[spelled] = value
+        return tidy
+
+    def unknown_keys(self, path: Path) -> Iterator[Problem]:
+        """Points out each key that is kept but looks like a slip for one that has an effect."""
+        known = _keys(type(self))
+        for key in self.model_extra or ():
+            near = get_close_matches(key.casefold(), known, n=1, cutoff=0.75)
+            if near and key.casefold() not in _GO_FAST_KEYS:
+                yield Problem((*path, key), f"this key has no effect; did you mean {known[near[0]]}?")
+        for name, field in type(self).model_fields.items():
+            if isinstance(part := getattr(self, name), Settings):
+                yield from part.unknown_keys((*path, field.alias or name))
+
+
+@cache
+def _keys(model: type[Settings]) -> dict[str, str]:
+    aliases = [field.alias or name for name, field in model.model_fields.items()]
+    return {alias.casefold(): alias for alias in aliases}
+
+
+def _flag(value: Any) -> Any:
+    return (
+        {"enabled": True, "disabled": False}.get(value.casefold(), value) if isinstance(value, str) else value
+    )
+
+
+def _inside_root(path: str) -> str:
+    parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
+    if ".." in parts or not path.isprintable():
+        raise ValueError("a path stays inside its system's root: it cannot hold '..' or control characters")
+    if ".taskmaster" in map(str.casefold, parts):
+        raise ValueError("the folder .taskmaster is kept for files that are being written")
+    return "/".join(parts)
+
+
+Flag = Annotated[bool, BeforeValidator(_flag)]
+"""true or false, also as text, or Go Fast's Enabled or Disabled."""
+RelativePath = Annotated[str, Field(max_length=700), AfterValidator(_inside_root)]
+
+
+class Files(Settings):
+    relative_path: RelativePath = ""
+    """The folder, under the system's root."""
+
+    def path(self, file_name: str, placeholders: Mapping[str, str]) -> str:
+        return _inside_root(fill(f"{self.relative_path}/{file_name}", placeholders))
+
+
+def _no_wildcards(name: str) -> str:
+    if "*" in name or "?" in name:
+        raise ValueError("the name of a file to write cannot hold * or ?")
+    return name
+
+
+OutputName = Annotated[RelativePath, AfterValidator(_no_wildcards)]
+
+
+class OutputFiles(Files):
+    relative_path: OutputName = ""
+    """The folder, under the system's root."""

@@ -1,0 +1,86 @@
+"""One claimed instance, from its start to its outcome."""
+
+import logging
+import traceback
+from datetime import datetime
+
+from taskmaster.backends.base import Backend
+from taskmaster.loads.book import LoadBook
+from taskmaster.model.errors import Permanent, Superseded, TaskmasterError
+from taskmaster.model.instances import Instance, Outcome, Status
+from taskmaster.model.resolved import ResolvedTask
+from taskmaster.scheduling import lifecycle
+from taskmaster.store.store import Store
+from taskmaster.store.transaction import Transaction
+from taskmaster.tasks.base import Context
+from taskmaster.tasks.connections import Connections
+from taskmaster.tasks.log import Log
+from taskmaster.tasks.registry import TASK_TYPES
+
+logger = logging.getLogger("taskmaster")
+
+
+class RunningAttempt:
+    def __init__(self, store: Store, backend: Backend, instance: Instance, task: ResolvedTask) -> None:
+        assert instance.attempt
+        self.instance = instance
+        self.deadline = instance.attempt.deadline
+        self.stopped_at: datetime | None = None
+        self.log = Log(store.clock)
+        self._store = store
+        self._task = task
+        self._stop_reason = ""
+        self._connections = Connections(backend, self.log)
+        self._book = LoadBook(store, backend.blobs, instance, self._connections.check)
+
+    def run(self) -> None:
+        outcome = self._outcome()
+        lines = self.log.lines()
+
+        def record(txn: Transaction) -> None:
+            if outcome:
+                lifecycle.finish(txn, self.instance, outcome)
+            else:
+                lifecycle.lose(txn, txn.held(self.instance), self._stop_reason)
+            if lines:
+                txn.record_log(self.instance.id, self.instance.attempts, lines)
+
+        try:
+            self._store.transact(record)
+            result = outcome.status if outcome else "Stopped"
+        except Superseded:
+            result = "Superseded"
+        logger.log(
+            logging.WARNING if result == Status.FAILED else logging.INFO,
+            "attempt.ended task=%r instance=%d attempt=%d status=%s %s",
+            *(self._task.path, self.instance.id, self.instance.attempts, result),
+            outcome.message if outcome else "",
+        )
+
+    def stop(self, reason: str = "") -> None:
+        """From another thread. Without a reason, its time is up."""
+        if self.stopped_at is None:
+            self._stop_reason, self.stopped_at = reason, self._store.clock()
+        self._connections.cancel()
+
+    def _outcome(self) -> Outcome | None:
+        """None if the worker gave the attempt up."""
+        task_type = TASK_TYPES[self._task.spec.type]
+        context = Context(self._task, self.instance, self.log, self._connections, self._book)
+        try:
+            outcome = task_type.run(context, task_type.parse(self._task.spec))
+        except Exception as error:
+            if self._stop_reason:
+                self.log.error(self._stop_reason)
+                return None
+            outcome = lifecycle.timed_out(self._task) if self.stopped_at else self._failure(error)
+            self.log.error(outcome.message)
+        return outcome.but(message=self.log.clean(outcome.message)) if outcome.message else outcome
+
+    def _failure(self, error: Exception) -> Outcome:
+        if isinstance(error, TaskmasterError):
+            message = str(error)
+        else:
+            message = f"{type(error).__name__}: {error}"
+            self.log.error("".join(traceback.format_exception(error)))
+        return Outcome(status=Status.FAILED, message=message, may_retry=not isinstance(error, Permanent))
