@@ -1,0 +1,1 @@
+"""Reading paged HTTP APIs."""

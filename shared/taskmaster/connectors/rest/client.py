@@ -1,0 +1,194 @@
+"""Fetches an API's pages in order, with retries, one page ahead of the reader."""
+
+import codecs
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from email.message import Message
+from email.utils import mktime_tz, parsedate_tz
+
+import msgspec
+
+from taskmaster.connectors.credentials import Credentials
+from taskmaster.connectors.overlap import read_ahead
+from taskmaster.connectors.rest.masking import Masker
+from taskmaster.connectors.rest.pages import LinkFinder, Page, json_lines
+from taskmaster.connectors.rest.request import Prepared, RestRequest
+from taskmaster.connectors.rest.transport import POLL_SECONDS, Dropped, Reply, Transport
+from taskmaster.model.errors import Permanent, Transient
+from taskmaster.model.systems import Rest
+
+__all__ = ["Page", "RestRequest", "fetch_pages", "json_lines"]
+
+MAX_PAGES = 1_000_000
+MAX_REDIRECTS = 10
+MAX_TRIES = 6
+FIRST_BACK_OFF_SECONDS = 0.5
+MAX_WAIT_SECONDS = 900
+_PAGES_LOGGED = 10
+_DECODE_BYTES = 1 << 20
+
+
+def fetch_pages(
+    system: Rest,
+    request: RestRequest,
+    credentials: Credentials,
+    log: Callable[[str], None],
+    cancelled: threading.Event,
+) -> Generator[Page, None, None]:
+    """Ends normally only after the last page. Close it if you stop early. `log` runs on another thread."""
+    if request.paged and not system.next_page_url_key:
+        raise Permanent(f"Pagination is on, but the system '{system.name}' has no NextPageUrlKey")
+    finder = LinkFinder(system.next_page_url_key or "", request.records_path) if request.paged else None
+    masker = Masker(credentials)
+    prepared = Prepared(system, request, masker)
+    abandoned = threading.Event()
+
+    def is_stopped() -> bool:
+        return cancelled.is_set() or abandoned.is_set()
+
+    with Transport(prepared.origin, is_stopped) as transport:
+        fetcher = _Fetcher(prepared, transport, masker, log, is_stopped)
+        yield from read_ahead(fetcher.pages(finder), depth=1, interrupt=abandoned.set)
+
+
+class _Busy(Dropped):
+    def __init__(self, message: str, wait: float) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class _Fetcher:
+    def __init__(
+        self,
+        request: Prepared,
+        transport: Transport,
+        masker: Masker,
+        log: Callable[[str], None],
+        is_stopped: Callable[[], bool],
+    ) -> None:
+        self._request = request
+        self._transport = transport
+        self._masker = masker
+        self._log = log
+        self._is_stopped = is_stopped
+
+    def pages(self, finder: LinkFinder | None) -> Iterator[Page]:
+        url = self._request.url
+        seen: set[int] = set()  # Hashes, since cursors can be long.
+        has_masked = False
+        for number in range(1, MAX_PAGES + 1):
+            place = f"Page {number} ({self._request.method} {self._masker.url(url)})"
+            try:
+                final_url, body = self._fetch(url, place)
+                if seen & (addresses := {hash(url), hash(final_url)}):
+                    raise Permanent("the next links loop back to a page that was already fetched")
+                seen |= addresses
+                link = finder.link(body) if finder and body else None
+                url = self._request.follow("its next link", final_url, link) if link else ""
+            except Permanent as error:
+                raise Permanent(f"{place}: {error}") from None
+            if number <= _PAGES_LOGGED or number % 100 == 0 or not url:
+                self._log(f"{place}: {len(body):,} bytes")
+            if finder and not finder.found_at:
+                self._log("The first page has no NextPageUrlKey outside its records, so it is the only one")
+            if body:
+                masked = self._masker.page(body, link)
+                if not has_masked and (has_masked := masked != body):
+                    self._log("The API echoes a secret. The output holds its reference instead")
+                yield Page(number, masked)
+            if not url:
+                return
+        raise Permanent(
+            f"The API gave more than {MAX_PAGES:,} pages; narrow the request or enlarge its pages"
+        )
+
+    def _fetch(self, url: str, place: str) -> tuple[str, bytes]:
+        """The address after redirects, and its JSON, which is empty for 204 No Content."""
+        tries, wait = 0, 0.0
+        while True:
+            self._pause(wait)
+            tries += 1
+            try:
+                final_url, reply = self._follow_redirects(url)
+                return final_url, self._content(reply)
+            except Dropped as error:
+                self._pause(0)
+                wait = FIRST_BACK_OFF_SECONDS * 2 ** (tries - 1) * random.uniform(1, 1.25)
+                wait = max(wait, error.wait if isinstance(error, _Busy) else 0)
+                if wait > MAX_WAIT_SECONDS:
+                    raise Transient(f"{place}: {error}. It asks for a wait of {wait:,.0f} s") from None
+                if tries == MAX_TRIES:
+                    raise Transient(f"{place}: {error}. Gave up after {tries} tries") from None
+                self._log(f"{place}: {error}. Trying again in {wait:.1f} s")
+
+    def _pause(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while not self._is_stopped():
+            if (left := end - time.monotonic()) <= 0:
+                return
+            time.sleep(min(left, POLL_SECONDS))
+        raise Transient("The request was cancelled")
+
+    def _follow_redirects(self, url: str) -> tuple[str, Reply]:
+        method, body = self._request.method, self._request.body
+        for _ in range(MAX_REDIRECTS + 1):
+            reply = self._transport.send(method, url, self._request.headers, body)
+            if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
+                return url, reply
+            url = self._request.follow("a redirect", url, reply.headers["Location"])
+            if reply.status == 303:  # After the others, dropping the body would change the query.
+                method, body = "GET", None
+        raise Permanent(f"more than {MAX_REDIRECTS} redirects")
+
+    def _content(self, reply: Reply) -> bytes:
+        if reply.status == 204:
+            return b""
+        if reply.status < 300:
+            return self._json(reply)
+        message = f"the server answered {reply.status} {self._masker.excerpt(reply.body)}".strip()
+        if reply.status in (408, 429) or reply.status >= 500:
+            raise _Busy(message, _retry_after(reply.headers))
+        if reply.status in (401, 403):
+            message += ". Check the system's Headers and the secrets that they use"
+        raise Permanent(message)
+
+    def _json(self, reply: Reply) -> bytes:
+        try:
+            body = _as_utf8(reply)
+            msgspec.json.decode(body, type=msgspec.Raw)
+            return body
+        except RecursionError:
+            problem = "is nested too deeply"
+        except (UnicodeError, LookupError) as error:
+            problem = "is not text in the charset of its Content-Type (by default, UTF-8)"
+            if "unexpected end" in str(error):
+                problem = ""
+        except msgspec.DecodeError as error:
+            is_cut = "truncated" in str(error) and reply.body.lstrip()[:1] in (b"{", b"[")
+            problem = "" if is_cut else f"is not JSON: {self._masker.excerpt(reply.body) or 'it is empty'}"
+        raise Permanent(f"the reply {problem}") if problem else Dropped("the reply's JSON was cut short")
+
+
+def _as_utf8(reply: Reply) -> bytes:
+    header = Message()
+    header["Content-Type"] = reply.headers.get("Content-Type", "")
+    charset = codecs.lookup(header.get_content_charset() or "utf-8").name
+    pieces = (reply.body[n : n + _DECODE_BYTES] for n in range(0, len(reply.body), _DECODE_BYTES))
+    return b"".join(text.encode() for text in codecs.iterdecode(pieces, charset)).removeprefix(
+        codecs.BOM_UTF8
+    )
+
+
+def _retry_after(headers: Mapping[str, str]) -> float:
+    value = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        until, now = parsedate_tz(value), parsedate_tz(headers.get("Date", ""))
+        # By the server's own clock where it gives one, since ours may differ.
+        return mktime_tz(until) - (mktime_tz(now) if now else time.time()) if until else 0
+    except (ValueError, OverflowError):
+        return 0

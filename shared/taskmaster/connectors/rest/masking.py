@@ -1,0 +1,99 @@
+"""Remembers the secrets that a request uses, and takes them out of whatever comes back."""
+
+import base64
+import json
+import re
+from html.entities import codepoint2name
+from urllib.parse import urlsplit
+
+from taskmaster.connectors.credentials import Credentials
+from taskmaster.model.secret_refs import SecretRef
+
+# Shorter values can occur in data by chance.
+DISTINCTIVE_LENGTH = 12
+_JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
+_EXCERPT_LENGTH = 300
+
+
+class Masker:
+    def __init__(self, credentials: Credentials) -> None:
+        self._credentials = credentials
+        self._references: dict[str, SecretRef] = {}
+
+    def resolve(self, name: str, vault: str | None) -> str:
+        value = self._credentials.secret(name, vault)
+        if value.strip():
+            self._references[value.strip()] = SecretRef(name, vault)
+        return value
+
+    def text(self, text: str, shortest: int = 1) -> str:
+        """`text` with each secret's reference in place of its value."""
+        values = sorted((v for v in self._references if len(v) >= shortest), key=len, reverse=True)
+        if not values:
+            return text
+        pattern = "|".join(f"({_spellings(value)})" for value in values)
+        return re.sub(pattern, lambda match: str(self._references[values[(match.lastindex or 1) - 1]]), text)
+
+    def url(self, url: str) -> str:
+        """An address fit for a log: no user name, and no query values, which may be another's tokens."""
+        parts = urlsplit(url)
+        query = "&".join(self._parameter(item) for item in self.text(parts.query).split("&") if item)
+        address = self.text(f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}")
+        return (f"{address}?{query}" if query else address)[: 2 * _EXCERPT_LENGTH]
+
+    def excerpt(self, reply: bytes) -> str:
+        # Masked before it is cut, so that the cut cannot leave half a secret.
+        text = self.text(reply[: 64 << 10].decode(errors="replace").replace("\0", ""))
+        return "".join(filter(str.isprintable, " ".join(text.split())))[:_EXCERPT_LENGTH]
+
+    def page(self, body: bytes, link: str | None) -> bytes:
+        """JSON without any secret in a link like `link`, or a distinctive one in any string."""
+        # Letters and digits are left alone by every escaping, which makes this a quick test.
+        anchors = [max(re.findall(rb"[A-Za-z0-9]*", value.encode()), key=len) for value in self._references]
+        anchors = [anchor for anchor in anchors if anchor in body]
+        if not anchors:
+            return body
+        address = (link or "").partition("?")[0]
+
+        def mask(match: re.Match[bytes]) -> bytes:
+            if not any(anchor in match[0] for anchor in anchors):
+                return match[0]
+            text = json.loads(match[0])
+            is_link = text == link or (bool(link) and text.startswith(f"{address}?"))
+            masked = self.text(text, 1 if is_link else DISTINCTIVE_LENGTH)
+            return match[0] if masked == text else json.dumps(masked).encode()
+
+        return _JSON_STRING.sub(mask, body)
+
+    def _parameter(self, item: str) -> str:
+        name, equals, value = item.partition("=")
+        is_reference = value in map(str, self._references.values())
+        return f"{name}={value if is_reference else '...'}" if equals else "..."
+
+
+def _spellings(value: str) -> str:
+    """A pattern for `value` as it is, in base64, or under any mix of URL, JSON and HTML escapes."""
+    spellings = ["".join(map(_character_spellings, value))]
+    data = value.encode()
+    for skip in range(3):  # Inside longer text, base64 can start at any of three offsets.
+        whole = data[skip : len(data) - (len(data) - skip) % 3]
+        if len(whole) >= 6:
+            encoded = base64.b64encode(whole).decode()
+            spellings.append(encoded.replace("+", "(?:[+-]|%2[Bb])").replace("/", r"(?:\\?/|_|%2[Ff])"))
+    return "|".join(spellings)
+
+
+def _character_spellings(character: str) -> str:
+    code = ord(character)
+    units = character.encode("utf-16-be").hex(" ", 2).split()
+    escapes = [
+        "".join(f"%(?:25)*{byte:02x}" for byte in character.encode()),
+        "".join(rf"\\{{1,4}}u{unit}" for unit in units),
+        f"&#0*{code};|&#x0*{code:x};",
+    ]
+    if not (character.isascii() and character.isalnum()):
+        escapes += [rf"\\{{1,7}}{re.escape(json.dumps(character)[-2])}"] if character.isascii() else []
+        escapes += [f"&{codepoint2name[code]};"] if code in codepoint2name else []
+        escapes += {" ": [r"\+|%2b"], "+": [" |%20"], "'": ["&apos;"]}.get(character, [])
+        escapes += ["\ufffd"] if code > 127 else []
+    return f"(?:{re.escape(character)}|(?i:{'|'.join(escapes)}))"
