@@ -7,7 +7,7 @@ from typing import Any
 from taskmaster.backends.base import Blobs
 from taskmaster.model.definitions import Saved, Task
 from taskmaster.model.errors import Permanent
-from taskmaster.model.instances import Instance
+from taskmaster.model.instances import Instance, Outcome, Status
 from taskmaster.model.loads import Load, LoadState, PendingLoad
 from taskmaster.model.systems import AnySystem, StorageSystem
 from taskmaster.store.history import History
@@ -28,6 +28,12 @@ class Progress:
 def owner_of(state: State, task_id: int) -> str:
     """Names a task in other systems, apart from the tasks of any other deployment."""
     return f"{state.counters['deployment']:x}_{task_id}"
+
+
+def outcome_of(load: Load) -> Outcome:
+    return Outcome(
+        status=Status.WARNING if load.warning else Status.SUCCEEDED, rows=load.rows, message=load.warning
+    )
 
 
 class LoadBook:
@@ -98,7 +104,10 @@ class LoadBook:
 
         def change(txn: Transaction) -> None:
             instance, task_id = txn.held(self.instance), self.instance.task_id
-            txn.put(instance.but(pending=pending))
+            marked = (
+                pending.but(load=pending.load.but(mark_to=progress.mark)) if pending and progress else pending
+            )
+            txn.put(instance.but(pending=marked))
             if pending:
                 state = txn.state.load_state(task_id)
                 txn.put_load_state(task_id, state.but(sequence=max(state.sequence, pending.load.sequence)))
@@ -106,5 +115,14 @@ class LoadBook:
                 by = f"instance {instance.id}"
                 txn.move_mark(task_id, progress.mark, progress.basis, progress.hashes, by)
 
-        self.check_cancelled()
         self._store.transact(change)
+
+    def sweep(self, blobs: Blobs, folder: str, own_too: bool = False) -> None:
+        """Removes what earlier attempts left in a folder whose entries are named by fence.
+
+        Never a later attempt's, so it is harmless in a worker that was frozen.
+        """
+        for file in list(blobs.find(folder)):
+            fence = file.name.removeprefix(folder).partition("/")[0]
+            if fence.isdecimal() and int(fence) < self.fence + own_too:
+                blobs.delete(file.name)

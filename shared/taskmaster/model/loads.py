@@ -36,13 +36,21 @@ class Load(Value):
     table: tuple[str | None, str] | None = None
     warning: str = ""
 
+    @property
+    def stands_alone(self) -> bool:
+        """It holds all of the source's rows."""
+        return self.kind == "Full" or self.starts_over
+
 
 class PendingLoad(Value):
     """A load that has, or may have, taken effect. Its instance stays open until that is settled."""
 
     load: Load
-    files: tuple[StagedFile, ...] = ()
     fence: int
+    """Of the attempt that made it."""
+    files: tuple[StagedFile, ...] = ()
+    data_file: str = ""
+    """The name before a sequence is put into it."""
 
 
 class LoadState(Value):

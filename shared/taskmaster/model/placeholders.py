@@ -34,6 +34,11 @@ def fill(text: str, values: Mapping[str, str]) -> str:
     return _PLACEHOLDER.sub(replace, text)
 
 
+def as_wildcards(path: str) -> str:
+    """A pattern that the path fits for every slot."""
+    return re.sub(r"\*+", "*", fill(path, dict.fromkeys(_SLOT_FORMATS, "*")))
+
+
 def uses_slot(value: object) -> bool:
     """Whether any text inside a JSON value changes with the slot."""
     if isinstance(value, str):

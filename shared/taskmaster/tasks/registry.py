@@ -9,11 +9,16 @@ from taskmaster.model.resolved import Traits
 from taskmaster.model.systems import SYSTEM_TYPES, AnySystem
 from taskmaster.tasks.base import TaskType
 from taskmaster.tasks.marker import Marker
+from taskmaster.tasks.rest_to_storage import RestToStorage
 from taskmaster.tasks.settings import Settings
+from taskmaster.tasks.sql_cdc_to_storage import SqlCdcToStorage
 from taskmaster.tasks.sql_statement import SqlStatement
+from taskmaster.tasks.sql_to_storage import SqlToStorage
+from taskmaster.tasks.storage_to_sql import StorageToSql
 
 TASK_TYPES: dict[str, TaskType[Any]] = {
-    task_type.__name__: task_type() for task_type in (SqlStatement, Marker)
+    task_type.__name__: task_type()
+    for task_type in (StorageToSql, SqlToStorage, SqlCdcToStorage, SqlStatement, RestToStorage, Marker)
 }
 
 
@@ -24,6 +29,11 @@ def traits_of(type_name: str) -> Traits:
 def mark_basis(task: Task) -> str | None:
     task_type = TASK_TYPES[task.type]
     return task_type.mark_basis(task, task_type.parse(task))
+
+
+def output_of(task: Task) -> str | None:
+    task_type = TASK_TYPES[task.type]
+    return task_type.output(task_type.parse(task))
 
 
 def check_task(

@@ -1,0 +1,41 @@
+"""The source of a load to storage: one read, written as one file."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, TypeVar
+
+from taskmaster.loads.book import LoadBook, Progress
+from taskmaster.model.loads import LoadKind
+
+T = TypeVar("T")
+
+
+class Extract(ABC):
+    kind: LoadKind = "Full"
+    starts_over = False
+    warning = ""
+    """Known once `write` has returned."""
+
+    def __init__(self, book: LoadBook) -> None:
+        self._book = book
+
+    @abstractmethod
+    def write(self, stream: BinaryIO) -> int:
+        """Returns the number of rows."""
+
+    def schema_files(self, name: str) -> dict[str, bytes]:
+        """The files that describe the data, given the schema file's name."""
+        return {}
+
+    def progress(self) -> Progress | None:
+        """How far `write` has read. Whatever this refers to is durable when it returns."""
+        return None
+
+    def decided(self) -> None:  # noqa: B027
+        """The progress is saved. A crash can keep this call from coming."""
+
+
+def until_cancelled(book: LoadBook, items: Iterable[T]) -> Iterator[T]:
+    for item in items:
+        book.check_cancelled()
+        yield item

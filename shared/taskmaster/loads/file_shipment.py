@@ -1,0 +1,167 @@
+"""Chooses the files that a load to SQL reads, and how their rows are applied."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from posixpath import dirname, join
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from taskmaster.backends.base import Blobs
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.formats.schema_file import load_schema
+from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
+from taskmaster.connectors.storage import match
+from taskmaster.loads.file_names import numbered
+from taskmaster.loads.file_rows import DeclaredRows, File, Rows
+from taskmaster.loads.to_sql import Receipt, Shipment
+from taskmaster.loads.upstream import Delivery, Upstream, Writer
+from taskmaster.model.errors import Permanent, Transient
+from taskmaster.model.instances import Outcome, Status
+
+_MAX_SCHEMA_BYTES = 4 << 20
+_FILES_LOGGED = 20
+
+ReadFiles = Callable[[Sequence[File], Mapping[str, pa.DataType]], Rows]
+"""Opens files of one format, given the types that are declared for their columns."""
+
+
+@dataclass(frozen=True)
+class FileSource:
+    blobs: Blobs
+    pattern: str
+    schema_file: str | None
+    numbered_files: bool | None
+    """Whether `a.parquet` means `a.*.parquet`. None: only if there is no `a.parquet`."""
+    read: ReadFiles
+    upstream: Upstream
+    resets: int
+    log: Callable[[str], None]
+
+    def ship(self, plan: TargetPlan, target: SqlTarget, receipt: Receipt | None) -> Shipment | Outcome:
+        """`plan` has the task's settings; what depends on the files is filled in here."""
+        existing = target.columns() or []
+        if self.upstream.writers:
+            return self._from_logs(plan, existing, receipt)
+        names = self._listed()
+        if not names and not _has_wildcards(self.pattern):
+            raise Transient(f"There is no file {self.pattern} in the source system.")
+        if not names:
+            return Outcome(status=Status.WARNING, rows=0, message=f"No file fits {self.pattern}.")
+        rows = self._open(names, self.schema_file, existing)
+        plan = replace(plan, columns=rows.columns, changes=rows.has_changes, keyless="Replace")
+        return Shipment(plan, self._logged(names, rows.batches()), {})
+
+    def _listed(self) -> list[str]:
+        patterns = (
+            [self.pattern] if self.numbered_files is False else [self.pattern, numbered(self.pattern, "*")]
+        )
+        for pattern in reversed(patterns) if self.numbered_files else patterns:
+            if names := [file.name for file in match(self.blobs, pattern) if file.name != self.schema_file]:
+                return names
+        return []
+
+    def _from_logs(
+        self, plan: TargetPlan, existing: list[Column], receipt: Receipt | None
+    ) -> Shipment | Outcome:
+        if _has_wildcards(self.pattern):
+            self.upstream.refuse_strangers(self._listed())
+        was_reset = receipt is not None and receipt.resets != self.resets
+        positions = receipt.positions if receipt and not was_reset else {}
+        unread = self.upstream.unread(positions)
+        if not (deliveries := self.upstream.deliveries(unread)):
+            writers = " or ".join(f"'{writer.path}'" for writer in unread)
+            return Outcome(rows=0, message=f"No new load from {writers}.")
+
+        newest = self._open_loads(deliveries[-1:], existing)
+        has_key = bool(plan.key) or any(column.in_primary_key for column in (*existing, *newest.columns))
+        has_full = any(delivery.load.kind == "Full" for delivery in deliveries)
+        # What others put in the table goes only if this task's own rows there are now obsolete.
+        starts_over = was_reset or any(
+            load.starts_over and writer.id in positions for writer, loads in unread.items() for load in loads
+        )
+        obsoletes = newest.has_changes or not has_key
+        replaces = (has_full and (plan.mode == "Replace" or (not plan.mode and not has_key))) or (
+            obsoletes and starts_over
+        )
+        if replaces:
+            deliveries = self.upstream.deliveries(self.upstream.current(unread))
+        elif obsoletes and not has_full:
+            deliveries = _since_last_start(deliveries)
+
+        rows = self._open_loads(deliveries, existing)
+        plan = replace(
+            plan,
+            columns=rows.columns,
+            changes=rows.has_changes,
+            keyless="Replace" if has_full else "Append",
+            starts_over=starts_over,
+        )
+        reached = {writer.id: loads[-1].sequence for writer, loads in unread.items() if loads}
+        batches = self._logged([name for delivery in deliveries for name in delivery.files], rows.batches())
+        return Shipment(plan, self._unless_replaced(plan, deliveries, batches), positions | reached)
+
+    def _unless_replaced(
+        self, plan: TargetPlan, deliveries: list[Delivery], batches: Iterator[pa.RecordBatch]
+    ) -> Iterator[pa.RecordBatch]:
+        """A file replaced just before it was read is read again with its own load. Only Append minds."""
+        yield from batches
+        for delivery in deliveries if plan.mode == "Append" else ():
+            if self.upstream.replaced(delivery.writer, [delivery.load]):
+                raise Transient(
+                    f"'{delivery.writer.path}' replaced {delivery.files[0]} while it was being read."
+                )
+
+    def _open_loads(self, deliveries: list[Delivery], existing: list[Column]) -> DeclaredRows:
+        names = [name for delivery in deliveries for name in delivery.files]
+        # The writer's own schema file says nothing that its data files do not, and may be newer than they are.
+        is_writers = self.schema_file and any(
+            _base(delivery.load.schema_file or "") == _base(self.schema_file) for delivery in deliveries
+        )
+        schema_file = self.schema_file
+        if schema_file and (is_writers or not self.blobs.stat(schema_file)):
+            beside = join(dirname(names[-1]), _base(schema_file))
+            schema_file = beside if not is_writers and self.blobs.stat(beside) else None
+        return self._open(names, schema_file, existing)
+
+    def _open(self, names: list[str], schema_file: str | None, existing: list[Column]) -> DeclaredRows:
+        declared = self._read_schema(schema_file, names) if schema_file else []
+        types = {column.name.lower(): column for column in (*existing, *declared)}
+        files = [(name, partial(self._stream, name)) for name in names]
+        return DeclaredRows(
+            self.read(files, {column.name: column.type for column in types.values()}), declared
+        )
+
+    def _read_schema(self, name: str, data_files: list[str]) -> list[Column]:
+        if _has_wildcards(dirname(name)):
+            name = join(dirname(data_files[-1]), _base(name))
+        if not self.blobs.stat(name):
+            raise Permanent(f"There is no schema file {name}. Put it there, or leave SchemaFileName out.")
+        with self.blobs.open(name) as stream:
+            return load_schema(stream.read(_MAX_SCHEMA_BYTES), name)
+
+    def _stream(self, name: str) -> BinaryIO:
+        try:
+            return self.blobs.open(name)
+        except FileNotFoundError:
+            advice = " Put it back, or reset the water mark of the task that wrote it, and then this task's."
+            raise Permanent(f"The file {name} is gone.{advice if self.upstream.writers else ''}") from None
+
+    def _logged(self, names: list[str], batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        more = f" and {len(names) - _FILES_LOGGED:,} more" if len(names) > _FILES_LOGGED else ""
+        self.log(f"Reading {', '.join(names[:_FILES_LOGGED])}{more}.")
+        return batches
+
+
+def _since_last_start(deliveries: list[Delivery]) -> list[Delivery]:
+    starts: dict[Writer, int] = {d.writer: d.load.sequence for d in deliveries if d.load.starts_over}
+    return [d for d in deliveries if d.load.sequence >= starts.get(d.writer, 0)]
+
+
+def _has_wildcards(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
+def _base(name: str) -> str:
+    return name.rpartition("/")[2]

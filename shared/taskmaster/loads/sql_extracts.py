@@ -1,0 +1,144 @@
+"""Reads of a database into Parquet: whole, by water mark, or from its change feed."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from posixpath import splitext
+from typing import TYPE_CHECKING, BinaryIO
+
+import pyarrow as pa
+
+from taskmaster.connectors.columns import CHANGE_FIELDS, Column, schema_of
+from taskmaster.connectors.formats.parquet import write_parquet
+from taskmaster.connectors.formats.schema_file import dump_parquet_schema, dump_schema
+from taskmaster.connectors.sql.database import Database, TableName
+from taskmaster.loads.book import LoadBook, Progress
+from taskmaster.loads.extract import Extract, until_cancelled
+from taskmaster.model.definitions import WaterMark
+from taskmaster.model.errors import Permanent
+
+if TYPE_CHECKING:
+    from taskmaster.loads.increment import BoundedQuery
+
+COLUMNS_KEY = b"taskmaster.columns"
+"""In the Parquet footer: the schema file's content, so that a file's key travels with it."""
+
+
+def plain_name(name: str) -> str:
+    """A column's name as Go Fast writes it to Parquet."""
+    return re.sub(r"""[\s*!'",&#^@?{}()\[\];+=]""", "", name)
+
+
+class _ToParquet(Extract):
+    def __init__(self, book: LoadBook, columns: list[Column]) -> None:
+        super().__init__(book)
+        self._columns = self._written_as = columns
+
+    @abstractmethod
+    def _batches(self) -> Iterator[pa.RecordBatch]: ...
+
+    def use_plain_names(self) -> None:
+        self._written_as = [replace(column, name=plain_name(column.name)) for column in self._columns]
+        names = [column.name for column in self._written_as]
+        for column, name in zip(self._columns, names, strict=True):
+            if not name or names.count(name) > 1:
+                raise Permanent(f"PlainColumnNames leaves column '{column.name}' without a name of its own.")
+
+    def write(self, stream: BinaryIO) -> int:
+        schema = self._schema().with_metadata({COLUMNS_KEY: dump_schema(self._written_as)})
+        batches = (pa.RecordBatch.from_arrays(batch.columns, schema=schema) for batch in self._batches())
+        return write_parquet(stream, schema, until_cancelled(self._book, batches))
+
+    def schema_files(self, name: str) -> dict[str, bytes]:
+        return {
+            name: dump_schema(self._columns),
+            f"{splitext(name)[0]}.parquetschema.json": dump_parquet_schema(self._schema()),
+        }
+
+    def _schema(self) -> pa.Schema:
+        return pa.schema([*(CHANGE_FIELDS if self.kind == "Changes" else ()), *schema_of(self._written_as)])
+
+
+class FullExtract(_ToParquet):
+    def __init__(
+        self, book: LoadBook, db: Database, relation: TableName | str, columns: list[Column]
+    ) -> None:
+        super().__init__(book, columns)
+        self._db, self._relation = db, relation
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        return self._db.read(self._relation, self._columns)
+
+
+class MarkedExtract(_ToParquet):
+    kind = "Increment"
+
+    def __init__(
+        self,
+        book: LoadBook,
+        db: Database,
+        relation: "TableName | str | BoundedQuery",
+        columns: list[Column],
+        mark: WaterMark,
+        basis: str,
+        table: TableName | None,
+        scratch: Path,
+        notice: Callable[[str], None],
+    ) -> None:
+        from taskmaster.loads.increment import Increment
+
+        super().__init__(book, columns)
+        assert mark.type != "lsn"
+        state, saved = book.state(), book.saved_mark(basis)
+        # A table whose marks are all null has been read although it has no mark.
+        self.starts_over = saved is None and state.hashes is None
+        self._basis, self._column, self._notice = basis, mark.column, notice
+        self._folder = f"hashes/{book.instance.task_id}/"
+        with book.blobs.open(state.hashes) if state.hashes else nullcontext() as hashes:
+            self._increment = Increment(
+                db, relation, columns, mark.column, mark.type, saved, mark.reach, hashes, scratch, table
+            )
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        yield from self._increment.batches()
+        if count := self._increment.new_null_marks:
+            text = f"{count:,} delivered rows have no value in {self._column}, the water mark column."
+            self._notice(text)
+            self.warning = "" if self.starts_over else text
+        if count := self._increment.passed_null_marks:
+            self._notice(f"{count:,} rows with no {self._column} count as delivered before the mark was set.")
+
+    def progress(self) -> Progress:
+        hashes = f"{self._folder}{self._book.fence}"
+        with self._book.blobs.create(hashes) as stream:
+            self._increment.write_hashes(stream)
+        return Progress(self._increment.mark, self._basis, hashes)
+
+    def decided(self) -> None:
+        self._book.sweep(self._book.blobs, self._folder)
+
+
+class ChangeExtract(_ToParquet):
+    kind = "Changes"
+
+    def __init__(
+        self, book: LoadBook, db: Database, table: TableName, basis: str, notice: Callable[[str], None]
+    ) -> None:
+        from taskmaster.connectors.cdc.feeds import open_feed
+
+        self._feed = open_feed(db, table, book.owner, book.saved_mark(basis), notice)
+        super().__init__(book, self._feed.columns)
+        self._basis = basis
+        self.starts_over = self._feed.is_snapshot
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        return self._feed.batches()
+
+    def progress(self) -> Progress:
+        return Progress(self._feed.mark, self._basis)
+
+    def decided(self) -> None:
+        self._feed.acknowledge()

@@ -1,0 +1,136 @@
+"""A load to storage: prepare files out of sight, decide in one write, then publish.
+
+Before the decision nothing shows. After it, any later attempt finishes the publishing.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass
+
+from taskmaster.backends.base import ABSENT, OWN_FOLDER, Blobs, Conflict
+from taskmaster.connectors.storage import match
+from taskmaster.loads.book import LoadBook, outcome_of
+from taskmaster.loads.extract import Extract
+from taskmaster.loads.file_names import numbered, sequence_in
+from taskmaster.model.definitions import Saved
+from taskmaster.model.errors import Transient
+from taskmaster.model.instances import Outcome
+from taskmaster.model.loads import PendingLoad, StagedFile
+from taskmaster.model.systems import AnySystem
+
+_PUBLISH_TRIES = 5
+
+
+@dataclass(frozen=True)
+class Destination:
+    system: Saved[AnySystem]
+    data_file: str
+    schema_file: str | None = None
+
+
+class StorageLoad:
+    def __init__(
+        self,
+        book: LoadBook,
+        open_storage: Callable[[AnySystem], AbstractContextManager[Blobs]],
+        log: Callable[[str], None],
+    ) -> None:
+        self._book = book
+        self._open_storage = open_storage
+        self._log = log
+        self._staging = f"{OWN_FOLDER}/staging/{book.owner}/"
+
+    def run(self, to: Destination, open_extract: Callable[[], AbstractContextManager[Extract]]) -> Outcome:
+        if pending := self._book.instance.pending:
+            self._log(f"An earlier attempt decided load {pending.load.sequence}. Finishing its publishing.")
+            with self._open_storage(self._book.system(pending.load.system_id) or to.system.spec) as blobs:
+                return self._publish(blobs, pending)
+        with self._open_storage(to.system.spec) as blobs:
+            self._book.sweep(blobs, self._staging)
+            with open_extract() as extract:
+                try:
+                    pending, progress = self._prepare(blobs, to, extract), extract.progress()
+                    self._book.check_cancelled()
+                except BaseException:
+                    with suppress(Exception):  # Else the next attempt sweeps them away.
+                        self._book.sweep(blobs, self._staging, own_too=True)
+                    raise
+                self._book.decide(pending, progress)
+                try:
+                    extract.decided()
+                except Exception as error:
+                    self._log(f"Tidying up is left to the next load: {error}")
+            return self._publish(blobs, pending) if pending else Outcome(rows=0, message="No new rows.")
+
+    def _prepare(self, blobs: Blobs, to: Destination, extract: Extract) -> PendingLoad | None:
+        """None if there is nothing to deliver."""
+        folder, before = f"{self._staging}{self._book.fence}/", self._book.state()
+        with blobs.create(f"{folder}data") as stream:
+            rows = extract.write(stream)
+        if extract.kind != "Full" and not rows and not extract.starts_over:
+            blobs.delete(f"{folder}data")
+            return None
+        files: list[StagedFile] = []
+        for name, content in (extract.schema_files(to.schema_file) if to.schema_file else {}).items():
+            with blobs.create(staged := f"{folder}{len(files)}") as stream:
+                stream.write(content)
+            files.append(StagedFile(staged=staged, name=name, seen=_version(blobs, name)))
+        sequence = before.sequence + 1
+        if extract.kind == "Full":
+            name, seen = to.data_file, _version(blobs, to.data_file)
+        else:
+            sequence = _free_sequence(blobs, to.data_file, sequence)
+            name, seen = numbered(to.data_file, sequence), ABSENT
+        load = self._book.new_load(
+            sequence,
+            to.system.id,
+            kind=extract.kind,
+            starts_over=extract.starts_over,
+            rows=rows,
+            mark_from=before.mark if extract.kind != "Full" else None,
+            files=(name,),
+            schema_file=to.schema_file,
+            warning=extract.warning,
+        )
+        # The data comes last, so that whoever sees it finds its schema file.
+        files.append(StagedFile(staged=f"{folder}data", name=name, seen=seen))
+        return PendingLoad(load=load, files=tuple(files), fence=self._book.fence, data_file=to.data_file)
+
+    def _publish(self, blobs: Blobs, pending: PendingLoad) -> Outcome:
+        for index in range(len(pending.files)):
+            for _ in range(_PUBLISH_TRIES):
+                file = pending.files[index]
+                try:
+                    blobs.publish(file.staged, file.name, file.seen)
+                    break
+                except Conflict:
+                    # Someone else wrote there since. Only an attempt that still holds the lease goes on.
+                    self._book.decide(pending := _look_again(blobs, pending, index))
+            else:
+                raise Transient(f"Something else keeps writing to {file.name}.")
+            self._log(f"Published {file.name}.")
+        return outcome_of(pending.load)
+
+
+def _version(blobs: Blobs, name: str) -> str:
+    info = blobs.stat(name)
+    return info.version if info else ABSENT
+
+
+def _free_sequence(blobs: Blobs, name: str, wanted: int) -> int:
+    """Another task, or an earlier installation, may have left files with these numbers."""
+    if blobs.stat(numbered(name, wanted)) is None:
+        return wanted
+    taken = (sequence_in(file.name, name) or 0 for file in match(blobs, numbered(name, "*")))
+    return max(wanted, *taken) + 1
+
+
+def _look_again(blobs: Blobs, pending: PendingLoad, index: int) -> PendingLoad:
+    files, load = list(pending.files), pending.load
+    if load.kind != "Full" and files[index].name in load.files:  # An increment never overwrites.
+        sequence = _free_sequence(blobs, pending.data_file, load.sequence + 1)
+        files[index] = files[index].but(name=numbered(pending.data_file, sequence))
+        load = load.but(sequence=sequence, files=(files[index].name,))
+    else:
+        files[index] = files[index].but(seen=_version(blobs, files[index].name))
+    return pending.but(load=load, files=tuple(files))

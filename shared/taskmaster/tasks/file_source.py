@@ -1,0 +1,91 @@
+"""Settings that say which files to read, and in what format."""
+
+import codecs
+from collections.abc import Callable, Mapping, Sequence
+from posixpath import splitext
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from taskmaster.model.base import one_of
+from taskmaster.tasks.settings import Files, Flag, RelativePath
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from taskmaster.loads.file_rows import File, Rows
+
+Format = Literal["Parquet", "Csv", "Json"]
+
+_BY_EXTENSION: dict[str, Format] = {
+    ".parquet": "Parquet",
+    ".csv": "Csv",
+    ".tsv": "Csv",
+    ".txt": "Csv",
+    ".json": "Json",
+    ".jsonl": "Json",
+    ".ndjson": "Json",
+}
+
+
+def _check_encoding(name: str) -> str:
+    try:
+        "".encode(codecs.lookup(name).name)
+    except LookupError:
+        raise ValueError(f"'{name}' is not an encoding; try utf-8, utf-16 or windows-1252") from None
+    return name
+
+
+def _check_delimiter(text: str) -> str:
+    text = "\t" if text.casefold() in ("\\t", "tab") else text
+    if len(text) != 1 or not text.isascii() or text in '"\r\n':
+        raise ValueError("a delimiter is one character, such as , or ; or \\t")
+    return text
+
+
+class SourceFiles(Files):
+    type: Annotated[Format | None, one_of("Parquet", "Csv", "Json")] = None
+    """By default, what the file's extension says."""
+    data_file_name: RelativePath
+    """May hold the wildcards `*` and `?`, as may RelativePath."""
+    schema_file_name: RelativePath | None = None
+    """A JSON file that declares the columns' types and the key."""
+    data_file_name_chunk_postfix: Flag | None = None
+    """Whether `a.parquet` means `a.*.parquet`. By default it does if there is no `a.parquet`."""
+    delimiter: Annotated[str, AfterValidator(_check_delimiter)] | None = None
+    """Csv. By default it is worked out from the file."""
+    skip_line_count: int = Field(0, ge=0)
+    """Csv. Lines to drop before the header."""
+    first_row_as_header: Flag = True
+    """Csv."""
+    encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8"
+    """Csv."""
+    date_order: Annotated[Literal["DayFirst", "MonthFirst"] | None, one_of("DayFirst", "MonthFirst")] = None
+    """Csv. How to read 01/02/2024, where the file does not settle it."""
+    decimal_separator: Literal[".", ","] | None = None
+    """Csv. How to read 1.234, where the file does not settle it."""
+
+    @model_validator(mode="after")
+    def _has_format(self) -> Self:
+        if not self.type and self._extension not in _BY_EXTENSION:
+            raise ValueError(
+                "the file's extension does not tell its format; set Type to Parquet, Csv or Json"
+            )
+        return self
+
+    @property
+    def format(self) -> Format:
+        return self.type or _BY_EXTENSION[self._extension]
+
+    @property
+    def _extension(self) -> str:
+        return splitext(self.data_file_name)[1].casefold()
+
+    def read(
+        self, files: Sequence["File"], declared: Mapping[str, "pa.DataType"], notice: Callable[[str], None]
+    ) -> "Rows":
+        if self.format == "Parquet":
+            from taskmaster.loads.file_rows import ParquetFiles
+
+            return ParquetFiles(files)
+        raise NotImplementedError
