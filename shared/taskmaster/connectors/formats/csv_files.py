@@ -1,0 +1,220 @@
+"""Reads a set of CSV files as one table, with types that hold for every row."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from functools import cached_property
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from taskmaster.connectors.columns import Column, schema_of
+from taskmaster.connectors.formats import text_numbers, text_times, text_values
+from taskmaster.connectors.formats.csv_options import CsvOptions
+from taskmaster.connectors.formats.csv_survey import Ambiguous, Survey, allowed_readings
+from taskmaster.connectors.formats.csv_text import Block, CsvText
+from taskmaster.connectors.formats.text_values import DATES, NUMBERS, family_of
+from taskmaster.connectors.overlap import read_ahead
+from taskmaster.model.errors import Permanent
+
+__all__ = ["CsvFiles", "CsvOptions"]
+
+_MOST_NOTICES = 100
+
+
+class CsvFiles:
+    """`declared` types always win. `remembered` ones, from earlier loads, are kept or widened.
+
+    Openers are called several times, also from other threads. `notice` is called on the caller's.
+    """
+
+    def __init__(
+        self,
+        files: Sequence[tuple[str, Callable[[], BinaryIO]]],
+        options: CsvOptions,
+        declared: Mapping[str, pa.DataType],
+        remembered: Mapping[str, pa.DataType],
+        notice: Callable[[str], None],
+    ) -> None:
+        self._sources = files
+        self._options = options
+        self._declared_names = list(declared)
+        self._declared, self._remembered = (
+            {name.casefold(): kind for name, kind in types.items() if kind != pa.null()}
+            for types in (declared, remembered)
+        )
+        self._notice = notice
+        self._noticed: set[str] = set()
+        # The readings that fit what has been read of a file's column so far.
+        self._readings: dict[tuple[CsvText, str], list[str]] = {}
+
+    def columns(self) -> list[Column]:
+        """The union of the files' columns, matched by name in any letter case."""
+        return list(self._columns)
+
+    def batches(self) -> Generator[pa.RecordBatch, None, None]:
+        """Batches in the schema `schema_of(self.columns())`."""
+        schema = schema_of(self._columns)
+        counts: Counter[str] = Counter()
+        with closing(self._blocks()) as blocks:
+            for block in blocks:
+                self._count_oddities(block, counts)
+                if len(block):
+                    yield self._convert(block, schema, counts)
+        for what, count in (+counts).items():
+            self._say(f"{what}: {count:,}")
+
+    @cached_property
+    def _files(self) -> list[CsvText]:
+        return [CsvText(name, opener, self._options, self._declared_names) for name, opener in self._sources]
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        names: dict[str, str] = {}
+        for name in (name for file in self._files for name in file.layout.names):
+            names.setdefault(name.casefold(), name)
+        return names
+
+    @cached_property
+    def _survey(self) -> Survey:
+        with closing(self._blocks()) as blocks:
+            return Survey(blocks, set(self._names), self._options)
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        unnamed = {name.casefold() for file in self._files for name in file.layout.unnamed}
+        known = self._declared.keys() | self._remembered.keys()
+        # Spreadsheets save empty columns beside the real ones.
+        names = {
+            k: n for k, n in self._names.items() if k not in unnamed - known or not self._survey.is_empty(k)
+        }
+        for file in self._files:
+            self._describe(file, names)
+        return [Column(name, self._type_of(key)) for key, name in names.items()]
+
+    def _type_of(self, key: str) -> pa.DataType:
+        if key in self._declared:
+            return self._declared[key]
+        earlier = self._remembered.get(key)
+        if earlier is not None and not family_of(earlier):
+            return earlier
+        try:
+            kind = self._survey.type_of(key, earlier)
+        except Ambiguous as doubt:
+            kind = None
+            if earlier is None:
+                self._say(f"Column '{self._names[key]}' stays text: {doubt}")
+        if kind is None:
+            return pa.string() if earlier is None else earlier  # Reading it then finds the value to blame.
+        if earlier is not None and kind != earlier:
+            self._say(f"Column '{self._names[key]}' was widened from {earlier} to {kind}")
+        return kind
+
+    def _blocks(self) -> Generator[Block, None, None]:
+        files = self._files
+        parsed = (file.parse(records) for file in files for records in file.records())
+        return read_ahead(parsed)
+
+    def _convert(self, block: Block, schema: pa.Schema, counts: Counter[str]) -> pa.RecordBatch:
+        texts = {name.casefold(): text for name, text in block.columns.items()}
+        arrays = []
+        for field in schema:
+            text = texts.get(field.name.casefold())
+            if text is None:
+                arrays.append(pa.nulls(len(block), field.type))
+                continue
+            if family_of(field.type):
+                text, words = text_values.tidy(text)
+                counts[f"Values NA, N/A or NULL read as missing in column '{field.name}'"] += words
+            arrays.append(self._convert_column(block, field, text))
+        return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def _convert_column(self, block: Block, field: pa.Field, values: pa.Array) -> pa.Array:
+        key = field.name.casefold()
+        readings = self._readings.get((block.file, key))
+        if readings is None:
+            readings = [r for r in allowed_readings(self._options) if r in family_of(field.type)]
+
+        def attempt(rows: int) -> pa.Array | ValueError:
+            try:
+                return self._typed(block, field, values[:rows], readings)
+            except ValueError as error:
+                return error
+
+        if not isinstance(result := attempt(len(values)), ValueError):
+            return result
+        row = bisect_left(range(len(values)), True, key=lambda n: isinstance(attempt(n + 1), ValueError))
+        error = attempt(row + 1)
+        reason = f" ({error})" if str(error) and not isinstance(error, pa.ArrowException) else ""
+        source = "its declared type" if key in self._declared else "its type in earlier loads"
+        raise Permanent(
+            f"{block.place(row, field.name)}: {values[row].as_py()[:100]!r} does not fit {source}, "
+            f"{field.type}{reason}. Correct the file, or declare another type in a schema file"
+        )
+
+    def _typed(self, block: Block, field: pa.Field, values: pa.Array, readings: list[str]) -> pa.Array:
+        key, family = field.name.casefold(), family_of(field.type)
+        if values.null_count == len(values):
+            return pa.nulls(len(values), field.type)
+        if not family:
+            return text_values.to_type(values, field.type)
+        found = text_values.read(values, readings)
+        if not found:
+            raise ValueError(self._hint(values, family))
+        is_remembered = key in self._remembered and key not in self._declared
+        if family is NUMBERS and is_remembered and text_numbers.has_codes(values):
+            raise ValueError("it looks like a code, which a number would change")
+        needs_century = family is DATES and not self._options.date_order
+        if needs_century and (row := text_times.first_short_year(values)) is not None:
+            doubt = Ambiguous(values[row].as_py(), family, short_year=True)
+            raise Permanent(f"{block.place(row, field.name)}: {doubt}")
+        if (row := text_values.first_difference(found, family)) is not None:
+            try:
+                reading = self._survey.reading(block.file, key, family, must=True)
+            except Ambiguous:
+                raise Permanent(
+                    f"{block.place(row, field.name)}: {Ambiguous(values[row].as_py(), family)}"
+                ) from None
+            found = {reading: found[reading]}
+        typed = text_values.to_type(next(iter(found.values())), field.type)
+        self._readings[block.file, key] = list(found)
+        return typed
+
+    def _hint(self, values: pa.Array, family: tuple[str, ...]) -> str:
+        """Why the last value is refused, if it would be fine on its own."""
+        if len(family) < 2 or not values[-1].is_valid or not text_values.read(values[-1:], family):
+            return ""
+        setting = "DateOrder" if family is DATES else "DecimalSeparator"
+        return f"it does not agree with earlier values or with {setting}"
+
+    def _describe(self, file: CsvText, names: dict[str, str]) -> None:
+        layout = file.layout
+        if not layout.names:
+            self._say(f"{file.name} is empty")
+            return
+        if layout.title.strip(f"{layout.delimiter} \t\r\n"):
+            self._say(f"{file.name}: skipped the title above the header, {layout.title.strip()[:100]!r}")
+        for position, (cell, name) in enumerate(zip(layout.header, layout.names, strict=False), 1):
+            if name.split() != cell.split() and name.casefold() in names:
+                self._say(
+                    f"{file.name}: column {position} has an empty or repeated name, and is called '{name}'"
+                )
+        own = {name.casefold() for name in layout.names}
+        if absent := [name for key, name in names.items() if key not in own]:
+            self._say(
+                f"{file.name} lacks columns that other files have, so they are null: {', '.join(absent)}"
+            )
+
+    def _count_oddities(self, block: Block, counts: Counter[str]) -> None:
+        counts["Rows with no values, skipped"] += block.blank_rows
+        counts["Rows that repeat the header, skipped"] += block.repeated_headers
+        if block.has_short_rows:
+            self._say(f"{block.file.name} has rows with fewer values than columns; the rest are null")
+
+    def _say(self, message: str) -> None:
+        if len(self._noticed) >= _MOST_NOTICES:
+            message = "Further notices about these files are left out"
+        if message not in self._noticed:
+            self._noticed.add(message)
+            self._notice(message)

@@ -1,0 +1,42 @@
+"""How a task says its CSV files are written."""
+
+import codecs
+from dataclasses import dataclass
+from typing import Literal
+
+from taskmaster.model.errors import Permanent
+
+
+@dataclass(frozen=True)
+class CsvOptions:
+    delimiter: str | None = None
+    """Found from each file if not given."""
+    skip_line_count: int = 0
+    first_row_as_header: bool = True
+    encoding: str = "utf-8"
+    date_order: Literal["DayFirst", "MonthFirst"] | None = None
+    decimal_separator: Literal[".", ","] | None = None
+    backslash_escapes: bool = False
+    """Inside quotes, a backslash escapes a quote or a backslash, as Data Factory writes them."""
+
+    def __post_init__(self) -> None:
+        if self.delimiter == r"\t":
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter and (len(self.delimiter.encode()) > 1 or self.delimiter in '"\r\n\0'):
+            raise Permanent(f"Delimiter is {self.delimiter!r}; use one ASCII character, such as , ; | or \\t")
+        try:
+            "".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise Permanent(
+                f"Encoding is '{self.encoding}'; use a name such as utf-8, utf-16 or windows-1252"
+            ) from None
+
+    @property
+    def is_utf8(self) -> bool:
+        return codecs.lookup(self.encoding).name == "utf-8"
+
+    def undecodable(self, name: str) -> Permanent:
+        return Permanent(
+            f"{name} is not {self.encoding} text. Set Encoding to the one that it was saved in, "
+            "such as windows-1252 or utf-16"
+        )

@@ -1,0 +1,123 @@
+"""Cuts CSV bytes at the ends of records and checks their quotes, which pyarrow's parser does not."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from taskmaster.model.errors import Permanent
+
+MAX_ROW_BYTES = 16 << 20
+LINE_END = re.compile(rb"\r\n?|\n")
+_QUOTE = ord('"')
+
+
+@dataclass(frozen=True)
+class Records:
+    """Whole records in standard quoting, the first of them on line `line` of the file."""
+
+    data: bytes
+    line: int
+
+    def rows(self, delimiter: str) -> Iterator[tuple[int, int]]:
+        """Each record's line and number of fields, without empty lines. Slow: for reporting errors."""
+        d = re.escape(delimiter.encode())
+        field = re.compile(rb'(?:"(?:[^"]++|"")*+"|[^%b\r\n]*+)(%b|\r\n?|\n|\Z)' % (d, d))
+        line, start, fields = self.line, 0, 0
+        for match in field.finditer(self.data):
+            fields += 1
+            if match[1] != delimiter.encode():
+                if match.start(1) > start:
+                    yield line, fields
+                line += len(LINE_END.findall(self.data, start, match.end()))
+                start, fields = match.end(), 0
+
+
+class Splitter:
+    def __init__(self, name: str, delimiter: str, backslash_escapes: bool) -> None:
+        self._name = name
+        self._backslash_escapes = backslash_escapes
+        self._borders = np.zeros(256, bool)
+        self._borders[list(f'{delimiter}"\r\n'.encode())] = True
+        d, pad = re.escape(delimiter.encode()), b"" if delimiter == " " else b" *+"
+        inside = rb'[^"\\]++|""|\\.' if backslash_escapes else rb'[^"]++|""'
+        self._quoted = re.compile(
+            rb'(?<![^%b\r\n])%b"(?P<text>(?:%b)*+)(?:(?P<closed>")%b(?P<ended>(?=[%b\r\n]))?)?'
+            % (d, pad, inside, pad, d),
+            re.DOTALL,
+        )
+
+    def split(self, chunks: Iterable[bytes], line: int) -> Iterator[Records]:
+        rest = b""
+        for chunk in chunks:
+            data = rest + chunk
+            # A carriage return at the very end may be half of a line end.
+            end = _after_last_line(data, len(data) - data.endswith(b"\r"))
+            whole, used = self._whole_records(data[:end], line)
+            rest = data[used:]
+            if whole:
+                yield Records(whole, line)
+                line += count_lines(whole)
+            if len(rest) > MAX_ROW_BYTES:
+                raise Permanent(
+                    f"{self._name}, line {line}: a quote is never closed, "
+                    f"or the row is longer than {MAX_ROW_BYTES >> 20} MB"
+                )
+        if rest:
+            whole, used = self._whole_records(rest + b"\n", line)
+            if used <= len(rest):
+                raise Permanent(f"{self._name}, line {line + count_lines(whole)}: a quote is never closed")
+            yield Records(whole, line)
+
+    def _whole_records(self, lines: bytes, line: int) -> tuple[bytes, int]:
+        """The records that end within `lines`, and how many of its bytes they took up."""
+        if b'"' not in lines:
+            return lines, len(lines)
+        codes = np.frombuffer(lines, np.uint8)
+        quotes = np.flatnonzero(codes == _QUOTE)
+        # Position -1 holds a line end, so a quote at the very start passes too.
+        regular = self._borders[codes[quotes[::2] - 1]].all() and self._borders[codes[quotes[1::2] + 1]].all()
+        if not regular or (self._backslash_escapes and b"\\" in lines):
+            return self._standardise(lines, line)
+        end = len(lines)
+        while (count := int(quotes.searchsorted(end))) % 2:
+            end = _after_last_line(lines, int(quotes[count - 1]))
+        return lines[:end], end
+
+    def _standardise(self, lines: bytes, line: int) -> tuple[bytes, int]:
+        """The slow way, for quotes within plain values, padding around quoted ones, and backslashes."""
+        out = bytearray()
+        position = used = whole = 0
+        for match in self._quoted.finditer(lines):
+            between = lines[position : match.start()]
+            if end := _after_last_line(between, len(between)):
+                used, whole = position + end, len(out) + end
+            if not match["closed"]:
+                return bytes((out + between)[:whole]), used
+            if match["ended"] is None:
+                line += count_lines(lines[: match.start()])
+                raise Permanent(
+                    f"{self._name}, line {line}: a quote is never closed, or one inside the value is not "
+                    'doubled (""). If quotes are written \\", set BackslashEscapes'
+                )
+            text = match["text"]
+            if self._backslash_escapes:
+                text = re.sub(rb'\\([\\"])', lambda escape: escape[1].replace(b'"', b'""'), text)
+            out += b'%b"%b"' % (between, text)
+            position = match.end()
+        return bytes(out + lines[position:]), len(lines)
+
+
+def _after_last_line(data: bytes, before: int) -> int:
+    feed = data.rfind(b"\n", 0, before)
+    return max(feed, data.rfind(b"\r", feed + 1, before)) + 1
+
+
+def count_lines(data: bytes) -> int:
+    codes = np.frombuffer(data, np.uint8)
+    feeds = int(np.count_nonzero(codes == ord("\n")))
+    if b"\r" not in data:
+        return feeds
+    returns = np.flatnonzero(codes == ord("\r"))
+    return feeds + int(np.count_nonzero(codes.take(returns + 1, mode="clip") != ord("\n")))

@@ -1,0 +1,87 @@
+"""What a pass over CSV files shows about their columns: their types, and the conventions they follow."""
+
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from taskmaster.connectors.formats.csv_options import CsvOptions
+from taskmaster.connectors.formats.csv_text import Block, CsvText
+from taskmaster.connectors.formats.text_typing import Profile, choose_type, combine, common_family
+from taskmaster.connectors.formats.text_values import BOOLEANS, CLOCK, DATES, NUMBERS, family_of
+
+
+class Ambiguous(Exception):
+    """A value has two meanings. The message says which setting chooses between them."""
+
+    def __init__(self, value: str, family: tuple[str, ...], short_year: bool = False) -> None:
+        if family is NUMBERS:
+            doubt = "could have a decimal or a thousands separator; set DecimalSeparator to '.' or ','"
+        elif short_year:
+            doubt = (
+                "has a two-digit year; to read those as 1969 to 2068, set DateOrder to DayFirst or MonthFirst"
+            )
+        else:
+            doubt = "could be day first or month first; set DateOrder to DayFirst or MonthFirst"
+        super().__init__(f"{value!r} {doubt}")
+
+
+def allowed_readings(options: CsvOptions) -> list[str]:
+    numbers = [options.decimal_separator] if options.decimal_separator else NUMBERS
+    dates = [options.date_order] if options.date_order else DATES
+    return [*numbers, *dates, *CLOCK, *BOOLEANS]
+
+
+class Survey:
+    """Columns are known by their case-folded names."""
+
+    def __init__(self, blocks: Iterable[Block], keys: set[str], options: CsvOptions) -> None:
+        self._options = options
+        self.profiles: dict[str, dict[CsvText, Profile]] = {key: {} for key in keys}
+        for block in blocks:
+            for name, text in block.columns.items():
+                if (files := self.profiles.get(name.casefold())) is not None:
+                    files.setdefault(block.file, Profile(allowed_readings(options))).add(text)
+
+    def is_empty(self, key: str) -> bool:
+        return not any(p.has_values or p.has_missing_words for p in self.profiles[key].values())
+
+    def type_of(self, key: str, earlier: pa.DataType | None) -> pa.DataType | None:
+        """None if no type suits, or none that extends `earlier`. Raises Ambiguous."""
+        files = self.profiles[key]
+        if not any(profile.has_values for profile in files.values()):
+            return None
+        family = common_family(list(files.values())) if earlier is None else family_of(earlier)
+        if not family or not all(profile.readings(family) for profile in files.values()):
+            return None
+        if earlier is None and any(
+            all(p.fits[r].is_code for r in p.readings(family)) for p in files.values()
+        ):
+            return None
+        needs = (p.fits[self.reading(file, key, family, earlier is not None)] for file, p in files.items())
+        return choose_type(family, combine(needs), earlier)
+
+    def reading(self, file: CsvText, key: str, family: tuple[str, ...], must: bool) -> str:
+        """How one file's column is written. If it `must` be read, the file's other columns count too."""
+        profile = self.profiles[key][file]
+        readings = profile.readings(family)
+        if family is DATES and profile.short_year and not self._options.date_order:
+            raise Ambiguous(profile.short_year, family, short_year=True)
+        if len(readings) < 2 or family not in profile.doubts:
+            return (readings or family)[0]  # If none fits, reading it finds the value to blame.
+        delimiter = file.layout.delimiter
+        alike = (p for other, p in self.profiles[key].items() if other.layout.delimiter == delimiter)
+        in_other_files = _shown(alike, family)
+        in_other_columns = _shown((files[file] for files in self.profiles.values() if file in files), family)
+        shown = in_other_files | in_other_columns
+        if len(shown) == 1 and (in_other_files or must):
+            return shown.pop()
+        # Where commas separate values, 1.234 is how every program writes a fraction.
+        if family is NUMBERS and delimiter == "," and "," not in shown and "," not in profile.doubts[family]:
+            return "."
+        raise Ambiguous(profile.doubts[family], family)
+
+
+def _shown(profiles: Iterable[Profile], family: tuple[str, ...]) -> set[str]:
+    """The readings that are the only one to fit some column."""
+    fitting = ((profile, profile.readings(family)) for profile in profiles)
+    return {r[0] for p, r in fitting if len(r) == 1 and not p.fits[r[0]].is_code and not p.short_year}
