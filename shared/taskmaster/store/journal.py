@@ -12,7 +12,6 @@ from itertools import islice
 from taskmaster.backends.base import (
     ABSENT,
     MAX_COMMIT_BYTES,
-    MAX_VALUE_BYTES,
     MAX_WRITES,
     Conflict,
     Row,
@@ -28,10 +27,11 @@ from taskmaster.store.transaction import Transaction
 FORMAT = 1
 
 _TOKEN_BYTES = 8
+_ROW_BYTES = 512 * 1024
 _READ_TRIES = 10
 _ENTRY_COST = 1000  # Reading an entry costs about as much as this many bytes of a snapshot.
 _LEAST_COST_FOR_SNAPSHOT = 1_000_000
-_RECORD_BYTES = MAX_COMMIT_BYTES - MAX_VALUE_BYTES - 100_000
+_RECORD_BYTES = MAX_COMMIT_BYTES - _ROW_BYTES - 100_000
 
 
 class _Format(Value, extra="ignore"):
@@ -119,7 +119,7 @@ class Journal:
         head = self._head.but(
             sequence=self.sequence + 1, journal_cost=self._head.journal_cost + len(entry) + _ENTRY_COST
         )
-        fits = len(token + body) <= MAX_VALUE_BYTES
+        fits = len(token + body) <= _ROW_BYTES
         if not fits or head.journal_cost > max(head.snapshot_cost, _LEAST_COST_FOR_SNAPSHOT):
             head = self._write_snapshot(head, token.hex())
         key = keys.journal(head.sequence)
@@ -151,11 +151,9 @@ class Journal:
     def _write_snapshot(self, head: _Head, token: str) -> _Head:
         whole = encoding.encode_state(self.state)
         data, prefix = encoding.pack(whole), keys.snapshot(head.sequence, token)
-        starts = range(0, len(data), MAX_VALUE_BYTES)
+        starts = range(0, len(data), _ROW_BYTES)
         for start in starts:
-            self._table.commit(
-                [Write(keys.oldest_first(prefix, start), data[start : start + MAX_VALUE_BYTES])]
-            )
+            self._table.commit([Write(keys.oldest_first(prefix, start), data[start : start + _ROW_BYTES])])
         return head.but(
             snapshot_at=head.sequence,
             snapshot_token=token,

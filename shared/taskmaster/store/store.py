@@ -75,7 +75,7 @@ class Store:
             for listener in self.listeners:
                 listener(txn)
             with suppress(Exception):  # The change is safe, and a later commit takes up what is left.
-                self.flush()
+                self._write_records()
                 self._delete(needless)
         if call.error:
             raise call.error
@@ -83,6 +83,11 @@ class Store:
 
     def flush(self) -> None:
         """Gives every committed record its row, so that a scan of history finds it."""
+        with self._lock:
+            self._catch_up()
+        self._write_records()
+
+    def _write_records(self) -> None:
         while self._journal.state.records:
             with self._lock:
                 call = _Call(lambda txn: None)
