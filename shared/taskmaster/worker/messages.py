@@ -64,13 +64,15 @@ class Alarm:
     def __init__(self, store: Store, queues: Queues) -> None:
         self._store = store
         self._queues = queues
-        self._posted_for = DAWN
+        self._posted_for = self._doubted = DAWN
 
     def committed(self, txn: Transaction) -> None:
         self.set()
 
     def rang(self) -> None:
-        self._posted_for = DAWN
+        """Ours may have come early, so post again. But only once, or every spare message has heirs."""
+        if self._posted_for not in (DAWN, self._doubted):
+            self._doubted, self._posted_for = self._posted_for, DAWN
 
     def set(self) -> None:
         with self._store.read(fresh=False) as state:
