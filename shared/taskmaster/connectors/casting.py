@@ -1,6 +1,8 @@
 """Converting a column to another Arrow type, when every value survives."""
 
+import json
 from collections.abc import Callable
+from datetime import date, time
 from decimal import Context, Decimal, InvalidOperation
 
 import pyarrow as pa
@@ -9,7 +11,7 @@ from pyarrow import types
 
 from taskmaster.model.errors import Permanent
 
-_REFUSED = (ValueError, OverflowError, InvalidOperation, pa.ArrowNotImplementedError, pa.ArrowTypeError)
+_REFUSED = (ValueError, OverflowError, InvalidOperation, pa.ArrowNotImplementedError, TypeError)
 _TRUE, _FALSE = ["true", "t", "yes", "y", "1"], ["false", "f", "no", "n", "0"]
 _PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)$"
 _FLOAT_DIGITS = {16: 3, 32: 6, 64: 15}
@@ -123,10 +125,28 @@ def _zones_differ(one: pa.DataType, other: pa.DataType) -> bool:
 def _to_text(array: pa.Array) -> pa.Array:
     if types.is_duration(array.type):
         raise ValueError  # Arrow would write a bare count, without its unit.
+    if types.is_nested(array.type):
+        values = array.to_pylist()
+        return pa.array([None if value is None else _json(value) for value in values], pa.string())
+    if array.type == pa.uuid():
+        return pa.array([None if value is None else str(value) for value in array.to_pylist()], pa.string())
     text = array.cast(pa.string())
     if types.is_decimal(array.type) and pc.any(pc.match_substring(text, "E")).as_py():
         return pa.array([None if v is None else f"{v:f}" for v in array.to_pylist()], pa.string())
     return text
+
+
+def _json(value: object) -> str:
+    """Decimals keep their digits, times are ISO 8601, and bytes are hexadecimal."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_json(key)}:{_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_json, value)) + "]"
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    if isinstance(value, date | time):
+        value = value.isoformat()
+    return json.dumps(value.hex() if isinstance(value, bytes) else value, ensure_ascii=False, allow_nan=False)
 
 
 def _to_number(array: pa.Array, to: pa.DataType) -> pa.Array:

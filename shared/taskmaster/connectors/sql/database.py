@@ -3,9 +3,10 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
@@ -15,6 +16,9 @@ from taskmaster.connectors.sql.link import Link, Row
 from taskmaster.connectors.sql.names import TableName, find_name, suggestion
 from taskmaster.connectors.sql.scripts import Syntax
 from taskmaster.model.errors import Permanent, TaskmasterError, Transient
+
+if TYPE_CHECKING:
+    from taskmaster.connectors.sql.writer import Writer
 
 __all__ = ["Database", "Stored", "TableName"]
 
@@ -91,6 +95,11 @@ class Database(ABC):
 
     def run_script(self, sql: str, timeout: timedelta | None = None) -> int:
         """Runs users' SQL, and returns the number of rows changed."""
+        with self.time_limit(timeout) if timeout else nullcontext():
+            return sum(self.execute(batch) for batch in self.syntax.batches(sql))
+
+    @contextmanager
+    def time_limit(self, timeout: timedelta) -> Iterator[None]:
         finished, expired = threading.Event(), threading.Event()
 
         def watch(seconds: float) -> None:
@@ -99,19 +108,21 @@ class Database(ABC):
                 self.cancel()
                 seconds = 0.2  # A cancel that falls between two statements stops neither.
 
-        watcher = threading.Thread(target=watch, args=[timeout and timeout.total_seconds()], daemon=True)
-        if timeout:
-            watcher.start()
+        watcher = threading.Thread(target=watch, args=[timeout.total_seconds()], daemon=True)
+        watcher.start()
         try:
-            return sum(self.execute(batch) for batch in self.syntax.batches(sql))
+            yield
         except TaskmasterError:
             if expired.is_set():
                 raise Transient(f"The SQL ran past its timeout of {timeout} and was stopped.") from None
             raise
         finally:
             finished.set()
-            if timeout:
-                watcher.join()
+            watcher.join()
+
+    @abstractmethod
+    def writer(self) -> "Writer":
+        """The dialect's SQL for writing."""
 
     @abstractmethod
     def default_schema(self) -> str | None: ...

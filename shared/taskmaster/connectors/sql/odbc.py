@@ -10,8 +10,10 @@ import pyodbc
 
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.database import Database, Stored, TableName
+from taskmaster.connectors.sql.fitting import decimal_or_text
 from taskmaster.connectors.sql.odbc_link import OdbcLink
-from taskmaster.connectors.sql.postgres_types import decimal_or_text
+from taskmaster.connectors.sql.odbc_writer import OdbcWriter
+from taskmaster.connectors.sql.writer import Writer
 from taskmaster.model.errors import Permanent
 
 # By the class that pyodbc returns the column's values as.
@@ -46,6 +48,9 @@ class Odbc(Database):
 
     def _time_literal(self, value: datetime) -> str:
         return f"{{ts '{value.replace(tzinfo=None).isoformat(' ')}'}}"
+
+    def writer(self) -> Writer:
+        return OdbcWriter(self, self.link)
 
     def default_schema(self) -> None:
         return None

@@ -10,6 +10,8 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql import scripts
 from taskmaster.connectors.sql.database import Database, Stored, TableName
 from taskmaster.connectors.sql.postgres_types import TEXTS, TWINS, column_of, from_text, within_range
+from taskmaster.connectors.sql.postgres_writer import PostgresWriter
+from taskmaster.connectors.sql.writer import Writer
 
 if TYPE_CHECKING:
     from taskmaster.connectors.sql.postgres_link import PostgresLink
@@ -64,6 +66,9 @@ class PostgreSQL(Database):
 
     def _bytes_literal(self, value: bytes) -> str:
         return f"decode('{value.hex()}', 'hex')"
+
+    def writer(self) -> Writer:
+        return PostgresWriter(self)
 
     def default_schema(self) -> str:
         return self.query("SELECT current_schema()::text")[0][0] or "public"

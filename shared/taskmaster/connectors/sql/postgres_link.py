@@ -14,7 +14,6 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.errors import sorted_error
 from taskmaster.connectors.sql.link import BATCH_BYTES, CONNECT_SECONDS, Link, Row
 from taskmaster.connectors.sql.postgres import SESSION
-from taskmaster.connectors.sql.postgres_types import out_of_range, to_text
 from taskmaster.connectors.sql.scripts import POSTGRES
 from taskmaster.model import systems
 
@@ -119,7 +118,6 @@ class PostgresLink(Link):
         sql = f"COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT csv)"
         with self._errors(), self._connection.cursor() as cursor, cursor.copy(sql) as copy:
             for arrays in batches:
-                arrays = [to_text(a) if pa.types.is_binary(a.type) else a for a in arrays]
                 text = pa.BufferOutputStream()
                 csv.write_csv(pa.RecordBatch.from_arrays(arrays, names), text, options)
                 copy.write(memoryview(text.getvalue()))

@@ -7,6 +7,7 @@ from pyarrow import types
 
 from taskmaster.connectors.casting import cast_exact
 from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql.fitting import decimal_or_text
 from taskmaster.model.errors import Permanent
 
 TWINS = {
@@ -43,12 +44,6 @@ def column_of(name: str, sql_type: str, modifier: int, money_scale: int) -> Colu
         return Column(name, pa.string(), sql_type, length=63 if sql_type == "name" else 1)
     kind = TWINS.get(sql_type, pa.string())
     return Column(name, kind, sql_type, scale=modifier if types.is_temporal(kind) and modifier >= 0 else None)
-
-
-def decimal_or_text(precision: int, scale: int) -> pa.DataType:
-    if precision > 76:
-        return pa.string()
-    return (pa.decimal128 if precision <= 38 else pa.decimal256)(precision, scale)
 
 
 def from_text(values: pa.Array, column: Column) -> pa.Array:
@@ -99,6 +94,9 @@ def out_of_range(column: Column) -> Permanent:
 
 def to_text(values: pa.Array) -> pa.Array:
     """Text that PostgreSQL reads back as the same values."""
+    if types.is_timestamp(values.type) and values.type.tz:
+        # Far quicker than letting Arrow look up the zone for each value.
+        return pc.binary_join_element_wise(to_text(values.view(pa.timestamp(values.type.unit))), "Z", "")
     if not types.is_binary(values.type):
         return values.cast(pa.string())
     offsets, data = _parts(values)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 _STANDARD = r"""--[^\n]*|'[^']*'|"[^"]*\""""
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
+_HAS_BODY = re.compile(r"\b(TRIGGER|ATOMIC)\b", re.IGNORECASE)
 _GO = re.compile(r"^[ \t]*GO(?:[ \t]+(\d+))?[ \t\r;]*$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -47,6 +48,12 @@ class Syntax:
         """Without the semicolons and comments around it, so that it can stand in parentheses."""
         code, padding = self.code(query), "; \t\r\n"
         return query[len(code) - len(code.lstrip(padding)) : len(code.rstrip(padding))]
+
+    def ends_transaction(self, script: str) -> bool:
+        code = _GO.sub(";", self.code(script))
+        # END also closes a trigger's body, or a function's.
+        ending = "COMMIT|ABORT|ROLLBACK(?![^;]*TO)" + ("" if _HAS_BODY.search(code) else "|END")
+        return bool(re.search(rf"(^|;)\s*({ending})\b", code, re.IGNORECASE))
 
     def numbered(self, sql: str, prefix: str) -> str:
         """With each `?` parameter as `prefix` and its number."""

@@ -10,9 +10,11 @@ from pyarrow import types
 
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql import scripts
-from taskmaster.connectors.sql.database import Database, Stored, TableName, as_mark, has_zone
+from taskmaster.connectors.sql.database import Database, Stored, TableName, as_mark, has_zone, in_terms_of
 from taskmaster.connectors.sql.sqlite_link import SQLiteLink
-from taskmaster.connectors.sql.sqlite_types import EPOCH, column_of, instant, to_arrow
+from taskmaster.connectors.sql.sqlite_types import EPOCH, affinity, column_of, instant, to_arrow
+from taskmaster.connectors.sql.sqlite_writer import SQLiteWriter
+from taskmaster.connectors.sql.writer import Writer
 from taskmaster.model.errors import Permanent
 
 _INTEGER, _REAL, _TEXT, _BLOB, _BIG_INTEGER = 1, 2, 4, 8, 16
@@ -40,6 +42,9 @@ class SQLite(Database):
 
     def _time_literal(self, value: datetime) -> str:
         return self._text_literal(value.isoformat(" "))
+
+    def writer(self) -> Writer:
+        return SQLiteWriter(self, self.link)
 
     def default_schema(self) -> None:
         return None
@@ -103,11 +108,8 @@ class SQLite(Database):
         return [columns[0] for columns in choices.values()]
 
     def now(self, column: Column) -> datetime:
-        # SQLite's own clock is UTC, but programs also store local time. The later one hides no row.
-        moment = datetime.now(UTC)
-        if has_zone(column):
-            return moment
-        return max(moment.replace(tzinfo=None), moment.astimezone().replace(tzinfo=None))
+        """SQLite's clock is always in UTC."""
+        return in_terms_of(column, datetime.now(UTC))
 
     def highest(
         self, relation: TableName | str, column: Column, at_most: datetime | None = None
@@ -148,7 +150,7 @@ def _choices(stored: Stored, classes: int) -> list[Column]:
         kind, name = pa.string(), "text"
     else:
         kind, name = (pa.float64(), "real") if classes & _REAL else (pa.int64(), "integer")
-    if kind == column.type and column.sql_type:
+    if kind == column.type and affinity(stored.declared) not in ("", "NUMERIC"):
         return [column]
     plain = replace(column, type=kind, sql_type=name, precision=None, scale=None)
     if types.is_temporal(column.type) and classes == _TEXT:

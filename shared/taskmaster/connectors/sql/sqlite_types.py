@@ -12,7 +12,7 @@ from pyarrow import types
 
 from taskmaster.connectors.casting import cast_exact, misfit
 from taskmaster.connectors.columns import Column
-from taskmaster.connectors.sql.postgres_types import decimal_or_text
+from taskmaster.connectors.sql.fitting import decimal_or_text
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECONDS_FROM, MICROSECONDS_FROM, NANOSECONDS_FROM = 10**11, 10**14, 10**17
@@ -69,11 +69,11 @@ def to_arrow(values: Sequence[Any], column: Column) -> pa.Array:
         values, classes = [None if value is None else str(value) for value in values], {str}
     array = pa.array(values, _BY_CLASS[classes.pop()] if classes else column.type)
     if types.is_timestamp(column.type) and types.is_string(array.type):
-        array = _one_spelling(array, zoned=column.type.tz is not None)
+        array = one_spelling(array, zoned=column.type.tz is not None)
     return cast_exact(array, column.type, column.name)
 
 
-def _one_spelling(text: pa.Array, zoned: bool) -> pa.Array:
+def one_spelling(text: pa.Array, zoned: bool) -> pa.Array:
     """To SQLite, a time without an offset is in UTC."""
     if not zoned:
         return text

@@ -10,6 +10,8 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql import scripts
 from taskmaster.connectors.sql.database import Database, Stored, TableName
 from taskmaster.connectors.sql.sqlserver_types import CONVERSIONS, column_of, declaration
+from taskmaster.connectors.sql.sqlserver_writer import SqlServerWriter
+from taskmaster.connectors.sql.writer import Writer
 from taskmaster.model.errors import Permanent
 
 # 240 is the system type of every CLR type, such as geography.
@@ -52,6 +54,9 @@ class SqlServer(Database):
 
     def _bytes_literal(self, value: bytes) -> str:
         return f"0x{value.hex()}"
+
+    def writer(self) -> Writer:
+        return SqlServerWriter(self)
 
     def default_schema(self) -> str:
         return self.query("SELECT SCHEMA_NAME()")[0][0] or "dbo"

@@ -1,0 +1,80 @@
+"""The row in the target database that says which attempt may commit, and what was committed last."""
+
+from hashlib import sha256
+
+import pyarrow as pa
+
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql.database import TableName
+from taskmaster.connectors.sql.writer import Writer
+from taskmaster.model.errors import Permanent, Superseded, TaskmasterError
+
+LEDGER = "taskmaster_loads"
+_KEY = [Column("task_id", pa.string(), length=64), Column("table_name", pa.string(), length=128)]
+_STATE = [Column("fence", pa.int64()), Column("receipt", pa.string())]
+
+
+class Ledger:
+    def __init__(self, writer: Writer, target: TableName, owner: str, fence: int) -> None:
+        self._writer, self._db, self._fence = writer, writer.db, fence
+        self._target = target
+        self._table = TableName(target.schema, LEDGER)
+        self._name = self._db.qualified(self._table)
+        self._key = [owner, target.name.lower()]
+        self._task, self._table_name, self._fence_column, self._receipt = (
+            self._db.quote(column.name) for column in _KEY + _STATE
+        )
+        self._mine = f"{self._task} = ? AND {self._table_name} = ?"
+
+    def claim(self) -> str | None:
+        """Raises the fence, and returns the last receipt. Each statement commits on its own."""
+        load = sha256(repr([self._target.schema, *self._key]).encode()).hexdigest()[:24]
+        self._writer.end_older_attempts(load, self._fence)
+        with self._writer.bounded_waits():
+            self._ensure_row()
+            fence = self._fence_column
+            self._db.query(
+                f"UPDATE {self._name} SET {fence} = ? WHERE {self._mine} AND {fence} <= ?",
+                [self._fence, *self._key, self._fence],
+            )
+            if not self._db.find(self._target):
+                self.record(None)  # For good, because another task may create the table again.
+            return self.check()
+
+    def record(self, receipt: str | None) -> None:
+        """In a transaction this also locks the row, so that no later attempt can pass until it ends."""
+        value, params = ("NULL", []) if receipt is None else ("?", [receipt])
+        self._db.query(
+            f"UPDATE {self._name} SET {self._receipt} = {value} WHERE {self._mine} AND {self._fence_column} = ?",
+            [*params, *self._key, self._fence],
+        )
+
+    def check(self) -> str | None:
+        """The last receipt, if this attempt still holds the fence."""
+        row = self._row()
+        if row is None or row[0] != self._fence:
+            raise Superseded(f"A later attempt has taken over the load into {self._target}.")
+        return row[1]
+
+    def _row(self) -> tuple[int, str | None] | None:
+        sql = f"SELECT {self._fence_column}, {self._receipt} FROM {self._name} WHERE {self._mine}"
+        return next(iter(self._db.query(sql, self._key)), None)
+
+    def _ensure_row(self) -> None:
+        # Another task or attempt may make either at the same moment, which serves as well.
+        if not self._db.find(self._table):
+            self._writer.ensure_schema(self._table.schema)
+            key = [self._writer.declare(column, keyed=True) for column in _KEY]
+            columns = key + [self._writer.declare(column) for column in _STATE]
+            try:
+                self._db.link.execute(self._writer.create_table(self._table, columns, key))
+            except TaskmasterError as error:
+                if not self._db.find(self._table):
+                    raise type(error)(f"Cannot create {self._table}, which records loads. {error}") from None
+        if not self._row():
+            names = f"{self._task}, {self._table_name}, {self._fence_column}"
+            try:
+                self._db.query(f"INSERT INTO {self._name} ({names}) VALUES (?, ?, 0)", self._key)
+            except Permanent:
+                if not self._row():
+                    raise
