@@ -43,9 +43,33 @@ def azurite():
         yield server
 
 
-@pytest.fixture(params=["embedded"])
+@pytest.fixture
+def key_vault(monkeypatch):
+    """An empty vault. This process and its children find it, and sign in, through the environment."""
+    from tests.support.key_vault import key_vault_server
+
+    with key_vault_server() as vault:
+        for name, value in vault.env.items():
+            monkeypatch.setenv(name, value)
+        yield vault
+
+
+@pytest.fixture
+def azure_env(azurite, key_vault):
+    """The environment of a fresh deployment on Azurite, with its own Key Vault."""
+    return {
+        "TASKMASTER_BACKEND": "azure",
+        "AzureWebJobsStorage": azurite.connection_string,
+        "TASKMASTER_PREFIX": services.unique_name(),
+        **key_vault.env,
+    }
+
+
+@pytest.fixture(params=["embedded", "azure"])
 def backend_env(request, tmp_path):
     """The environment of a fresh deployment."""
+    if request.param == "azure":
+        return request.getfixturevalue("azure_env")
     return {"TASKMASTER_HOME": str(tmp_path / "home")}
 
 

@@ -75,9 +75,16 @@ def test_a_scan_goes_on_past_one_page(table):
     assert keys(table.scan("", "~", 1001)) == expected[:1001]
 
 
-def test_deleting_from_a_table_never_written_is_a_conflict(table):
+@pytest.mark.parametrize("others", [[], [Write("other", b"1")]], ids=["alone", "in a batch"])
+def test_the_first_commit_can_be_an_insert(table, others):
+    table.commit([Write("a", b"1", ABSENT), *others])
+    assert table.get("a").value == b"1"
+
+
+@pytest.mark.parametrize("others", [[], [Write("other", b"1")]], ids=["alone", "in a batch"])
+def test_the_first_commit_cannot_be_a_delete(table, others):
     with pytest.raises(Conflict):
-        table.commit([Write("a", None)])
+        table.commit([Write("a", None), *others])
 
 
 def test_random_commits_agree_with_a_model(table):
@@ -111,10 +118,11 @@ def test_random_commits_agree_with_a_model(table):
 
 def test_racing_writers_lose_no_update(table):
     def add_one(number):
-        while True:
+        for _ in range(40):  # Each conflict means that another of the 40 has succeeded.
             row = table.get("count") or Row("count", b"0", ABSENT)
             with suppress(Conflict):
-                return table.commit([Write("count", b"%d" % (int(row.value) + 1), row.version)])
+                table.commit([Write("count", b"%d" % (int(row.value) + 1), row.version)])
+                break
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add_one, range(40)))
@@ -134,7 +142,7 @@ def test_what_azure_would_refuse_is_refused(table):
         [Write("a", b"1"), Write("a", b"2")],
         [Write("a", bytes(base.MAX_VALUE_BYTES + 1))],
         [Write(str(n), b"") for n in range(base.MAX_WRITES + 1)],
-        [Write(key, bytes(base.MAX_VALUE_BYTES)) for key in "abc"],
+        [Write(key, bytes(base.MAX_VALUE_BYTES)) for key in "abcd"],
     ]:
         with pytest.raises(Permanent):
             table.commit(writes)

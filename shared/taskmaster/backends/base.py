@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
 MAX_WRITES = 100
-MAX_VALUE_BYTES = 15 * 64 * 1024  # Fifteen full binary properties fit in a 1 MiB entity.
+MAX_VALUE_BYTES = 750 * 1024  # An entity holds 1 MiB, and Azurite measures it as base64.
 MAX_COMMIT_BYTES = 2_800_000  # Values travel as base64 in a request of under 4 MiB.
 MAX_KEY_LENGTH = 512
 MAX_MESSAGE_BYTES = 48 * 1024

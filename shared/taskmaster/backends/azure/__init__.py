@@ -1,0 +1,1 @@
+"""Azure Tables, Queues, Blobs and Key Vault."""
