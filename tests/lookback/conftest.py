@@ -1,0 +1,36 @@
+import pytest
+
+from taskmaster.connectors.sql.connect import connect
+from taskmaster.model.systems import SQLite
+from tests.support.credentials import FakeCredentials
+from tests.support.increments import Loader
+
+
+@pytest.fixture
+def sqlite(tmp_path):
+    system = SQLite(name="db", type="SQLite", path=str(tmp_path / "source.db"))
+    with connect(system, FakeCredentials(), create=True) as db:
+        yield db
+
+
+@pytest.fixture(scope="module")
+def server(postgres_server):
+    with postgres_server.database() as database:
+        yield database
+
+
+@pytest.fixture
+def pg(server):
+    with connect(server.system(), FakeCredentials({"pg-password": server.password})) as db:
+        yield db
+        db.run_script(f"DROP TABLE IF EXISTS t; ALTER DATABASE {server.name} RESET ALL")
+
+
+@pytest.fixture(params=["sqlite", "pg"])
+def db(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def loader(db, tmp_path):
+    return Loader(db, tmp_path)
