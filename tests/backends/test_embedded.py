@@ -267,3 +267,32 @@ def test_of_two_rivals_for_one_version_exactly_one_wins(staged_loads):
             winners.append(b"mine")
         assert winners == [read(blobs, "out")]
     assert line > 20
+
+
+def test_a_folder_that_cannot_be_made_is_explained(tmp_path):
+    (tmp_path / "broken").symlink_to("nowhere")
+    with pytest.raises(Permanent, match="broken link"):
+        put(FolderBlobs(tmp_path), "broken/a")
+
+
+def test_a_folder_shared_by_all_users_is_refused_as_a_home_and_left_open(home):
+    home.mkdir()
+    home.chmod(0o1777)
+    with pytest.raises(Invalid, match="shared by all users"):
+        open_embedded(home)
+    assert home.stat().st_mode & 0o777 == 0o777
+
+
+def test_workers_that_start_together_do_not_clear_each_other_away(spawn, embedded):
+    code = """
+print(); name = sys.stdin.readline().strip()
+for n in range(15):
+    backend.presence.announce(f"{name}{n}")
+print(); sys.stdin.read()
+"""
+    processes = {name: spawn(code) for name in "abc"}
+    for name, process in processes.items():
+        process.stdin.write(f"{name}\n".encode())
+        process.stdin.flush()
+    assert all(process.stdout.readline() for process in processes.values())
+    assert not any(embedded.presence.is_gone(f"{name}{n}") for name in "abc" for n in range(15))

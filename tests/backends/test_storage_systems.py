@@ -44,6 +44,20 @@ def test_a_key_or_a_sas_token_signs_in(azurite, kind, caplog):
     assert secret[-30:] not in caplog.text
 
 
+def test_a_copy_made_with_a_sas_token_has_its_properties_set_exactly_once(azurite, monkeypatch):
+    system = azurite.container()
+    blobs = with_secret(system, sas(azurite, system, "racwdl"))
+    put(blobs, "staged")
+    with monkeypatch.context() as crash:
+        crash.setattr(blobs, "delete", lambda _: None)
+        blobs.publish("staged", "out", ABSENT)
+    version = blobs.stat("out").version
+    blobs.publish("staged", "out", ABSENT)
+    copy = azurite.container_client(system.container).get_blob_client("out").get_blob_properties()
+    assert copy.content_settings.cache_control == "no-cache"
+    assert [(info.name, info.version) for info in blobs.find("")] == [("out", version)]
+
+
 @pytest.mark.parametrize("fault", ["container", "key", "sas"])
 def test_a_missing_container_or_a_refused_sign_in_is_explained(azurite, fault):
     system = azurite.container()

@@ -3,18 +3,21 @@
 import hashlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from stat import S_ISREG
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from taskmaster.backends.base import ABSENT, OWN_FOLDER, BlobInfo, Blobs, Conflict
 from taskmaster.backends.embedded.folders import sync_folder
 from taskmaster.backends.limits import check_blob_name, check_blob_prefix
 from taskmaster.model.errors import Permanent
 
+T = TypeVar("T")
+
+_FOLDER_TRIES = 1000
 _MISSING = (FileNotFoundError, NotADirectoryError)
 _BUFFER_BYTES = 256 * 1024
 
@@ -71,7 +74,7 @@ class FolderBlobs(Blobs):
         if source.exists():
             self._require_room(target)
             for claimant in _sign(claims, staged):
-                self._move(self._path(claimant), target, expect)
+                _move(self._path(claimant), target, expect)
         if _version(target) != expect:
             self._remove(claims)
         if source.exists():
@@ -119,13 +122,6 @@ class FolderBlobs(Blobs):
             elif info := _describe(lead + name, folder / name):
                 yield info
 
-    def _move(self, source: Path, target: Path, expect: str) -> None:
-        while source.exists() and _version(target) == expect:
-            # Either the source was moved meanwhile, or the target's empty folder was removed.
-            with suppress(FileNotFoundError):
-                _make_folder(target.parent)
-                source.replace(target)
-
     def _remove(self, path: Path) -> None:
         if not path.is_dir():
             with suppress(*_MISSING):
@@ -167,22 +163,25 @@ def _version(path: Path) -> str:
     return info.version if info else ABSENT
 
 
-def _make_folder(folder: Path) -> None:
-    """Another worker may remove the folder, or one above it, at any moment while it is empty."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except FileExistsError as error:
-        if Path(error.filename).is_symlink():
-            raise Permanent(f"{error.filename} is a link that leads to no folder.") from None
-        if Path(error.filename).is_file():
-            raise
+def _in_folder(folder: Path, action: Callable[[], T]) -> T:
+    """Makes the folder and acts in it. Other workers may remove it, or one above, while it is empty."""
+    for _ in range(_FOLDER_TRIES):
+        with suppress(FileNotFoundError, FileExistsError):
+            folder.mkdir(parents=True, exist_ok=True)
+            return action()
+    raise Permanent(f"Cannot make the folder {folder}. Check that its path has no broken link.")
 
 
 def _open_to_append(path: Path) -> BinaryIO:
-    while True:
-        with suppress(FileNotFoundError):
-            _make_folder(path.parent)
-            return path.open("a+b", buffering=0)
+    return _in_folder(path.parent, lambda: path.open("a+b", buffering=0))
+
+
+def _move(source: Path, target: Path, expect: str) -> None:
+    def due() -> bool:
+        return source.exists() and _version(target) == expect
+
+    if due():
+        _in_folder(target.parent, lambda: due() and source.replace(target))
 
 
 def _sign(claims: Path, staged: str) -> list[str]:

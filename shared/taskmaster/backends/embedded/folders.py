@@ -1,13 +1,18 @@
 """Making folders private, and their entries durable."""
 
+import errno
 import os
+import stat
 from contextlib import suppress
 from pathlib import Path
 
 
 def make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if folder.stat().st_mode & 0o077:
+    mode = folder.stat().st_mode
+    if mode & stat.S_ISVTX:  # Closing a folder like /tmp would lock everyone else out of it.
+        raise PermissionError(errno.EPERM, "it is shared by all users", str(folder))
+    if mode & 0o077:
         folder.chmod(0o700)
 
 
