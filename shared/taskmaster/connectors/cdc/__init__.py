@@ -1,0 +1,1 @@
+"""Change data capture: a table's inserts, updates and deletes, read from the source's log."""
