@@ -41,6 +41,11 @@ class Site:
     def db(self):
         return self.connect()
 
+    @cached_property
+    def _loader(self):
+        """Apart from `db`, because a later fence may end this session."""
+        return self.connect()
+
     def table(self, name="t"):
         return TableName(self.schema, name)
 
@@ -61,7 +66,7 @@ class Site:
 
     def load(self, rows, name="t", **settings):
         rows = pa.table(rows)
-        target = self.target(name, db=self.db)
+        target = self.target(name, db=self._loader)
         target.fence(next(self._fences))
         staged = target.stage(plan_for(self.table(name), rows, **settings), rows.to_batches(50))
         target.commit("{}")

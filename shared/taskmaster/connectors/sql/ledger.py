@@ -44,10 +44,9 @@ class Ledger:
     def record(self, receipt: str | None) -> None:
         """In a transaction this also locks the row, so that no later attempt can pass until it ends."""
         value, params = ("NULL", []) if receipt is None else ("?", [receipt])
-        self._db.query(
-            f"UPDATE {self._name} SET {self._receipt} = {value} WHERE {self._mine} AND {self._fence_column} = ?",
-            [*params, *self._key, self._fence],
-        )
+        where = f"{self._mine} AND {self._fence_column} = ?"
+        sql = f"UPDATE {self._name} SET {self._receipt} = {value} WHERE {where}"
+        self._db.query(sql, [*params, *self._key, self._fence])
 
     def check(self) -> str | None:
         """The last receipt, if this attempt still holds the fence."""

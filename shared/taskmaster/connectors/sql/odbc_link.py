@@ -11,7 +11,7 @@ from taskmaster.connectors.casting import misfit
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.errors import sorted_error
 from taskmaster.connectors.sql.link import BATCH_BYTES, Link, Row, column_batches
-from taskmaster.model.errors import Permanent
+from taskmaster.model.errors import Permanent, Transient
 
 _LONGEST_BOUND = 4000
 """Longer values are streamed, not bound in an array."""
@@ -24,6 +24,7 @@ class OdbcLink(Link):
         self._password = password
         self._connection: pyodbc.Connection | None = None
         self._cursors: list[pyodbc.Cursor] = []
+        self._cancels = 0
         self.binds_arrays = False
         """Whether the driver can be trusted with `fast_executemany`."""
 
@@ -71,6 +72,7 @@ class OdbcLink(Link):
                 connection.close()
 
     def cancel(self) -> None:
+        self._cancels += 1
         for cursor in list(self._cursors):
             with suppress(pyodbc.Error):
                 cursor.cancel()
@@ -90,10 +92,20 @@ class OdbcLink(Link):
             return sum(max(cursor.rowcount, 0) for _ in _results(cursor) if not cursor.description)
 
     def fetch(self, sql: str, columns: list[Column]) -> Iterator[list[pa.Array]]:
-        with self.cursor() as cursor:
-            cursor.execute(sql)
-            for batch in column_batches(cursor.fetchmany):
-                yield [_array(values, column) for values, column in zip(batch, columns, strict=True)]
+        cancels = self._cancels
+        try:
+            with self.cursor() as cursor:
+                cursor.execute(sql)
+                for batch in column_batches(cursor.fetchmany):
+                    yield [_array(values, column) for values, column in zip(batch, columns, strict=True)]
+                for _ in _results(cursor):
+                    pass
+        except Permanent:
+            if cancels == self._cancels:
+                raise
+        # A cancel between two fetches just closes the cursor, which must not pass for the end.
+        if cancels != self._cancels:
+            raise Transient(f"System {self._system!r}: the extract was cancelled.")
 
     def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
         sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql import scripts
-from taskmaster.connectors.sql.database import Database, Stored, TableName
+from taskmaster.connectors.sql.database import Database, Stored, TableName, has_zone
 from taskmaster.connectors.sql.postgres_types import TEXTS, TWINS, column_of, from_text, within_range
 from taskmaster.connectors.sql.postgres_writer import PostgresWriter
 from taskmaster.connectors.sql.writer import Writer
@@ -112,7 +112,9 @@ class PostgreSQL(Database):
 
     def _in_binary(self, column: Column) -> bool:
         """Whether the link decodes the type itself. Otherwise its text is fetched."""
-        return column.sql_type in (*TWINS, *TEXTS, "numeric") or not column.sql_type
+        if column.sql_type == "numeric":
+            return bool(pa.types.is_decimal(column.type))
+        return column.sql_type in (*TWINS, *TEXTS) or not column.sql_type
 
     def _field(self, expression: str, column: Column) -> str:
         if self._in_binary(column):
@@ -136,6 +138,11 @@ class PostgreSQLOverOdbc(PostgreSQL):
 
     def _in_binary(self, column: Column) -> bool:
         return False
+
+    def _field(self, expression: str, column: Column) -> str:
+        if has_zone(column):  # In other zones, old times have offsets with seconds.
+            return f"({expression} AT TIME ZONE 'UTC')::text || '+00'"
+        return super()._field(expression, column)
 
     def _carried_as(self, column: Column) -> pa.DataType:
         return pa.string()

@@ -1,12 +1,13 @@
 """PostgreSQL's own drivers: psycopg for the session and for loading, and ADBC for extracts."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 import adbc_driver_manager as adbc
 import adbc_driver_postgresql
 import psycopg
 import pyarrow as pa
+from adbc_driver_manager._reader import AdbcRecordBatchReader
 from psycopg.conninfo import make_conninfo
 from pyarrow import csv
 
@@ -103,15 +104,11 @@ class PostgresLink(Link):
                 statement.execute_update()
             statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
             statement.set_sql_query(sql)
-            reader = stack.enter_context(pa.RecordBatchReader.from_stream(statement.execute_query()[0]))
-            try:
+            stream, _ = statement.execute_query()
+            # Unlike pyarrow's own reader, this one keeps the SQLSTATE of an error among the rows.
+            with closing(AdbcRecordBatchReader._import_from_c(stream.address)) as reader:
                 for batch in reader:
                     yield batch.columns
-            except (pa.ArrowException, OSError) as error:
-                raise self._extract_error(str(error), columns) from None
-
-    def _extract_error(self, message: str, columns: list[Column]) -> Exception:
-        return sorted_error(self._system, None, message, self._password)
 
     def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
         options = csv.WriteOptions(include_header=False, batch_size=8192)
