@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from taskmaster.connectors.columns import Column, schema_of
 from taskmaster.connectors.formats import text_numbers, text_times, text_values
+from taskmaster.connectors.formats.csv_layout import NUMBER_OR_DATE
 from taskmaster.connectors.formats.csv_options import CsvOptions
 from taskmaster.connectors.formats.csv_survey import Ambiguous, Survey, allowed_readings
 from taskmaster.connectors.formats.csv_text import Block, CsvText
@@ -105,6 +106,8 @@ class CsvFiles:
             kind = None
             if earlier is None:
                 self._say(f"Column '{self._names[key]}' stays text: {doubt}")
+        if kind is None and earlier is None and (odd := self._survey.odd_value(key)):
+            self._say(f"Column '{self._names[key]}' stays text because of {odd[:100]!r}")
         if kind is None:
             return pa.string() if earlier is None else earlier  # Reading it then finds the value to blame.
         if earlier is not None and kind != earlier:
@@ -113,8 +116,7 @@ class CsvFiles:
 
     def _blocks(self) -> Generator[Block, None, None]:
         files = self._files
-        parsed = (file.parse(records) for file in files for records in file.records())
-        return read_ahead(parsed)
+        return read_ahead(block for file in files for block in file.blocks())
 
     def _convert(self, block: Block, schema: pa.Schema, counts: Counter[str]) -> pa.RecordBatch:
         texts = {name.casefold(): text for name, text in block.columns.items()}
@@ -195,10 +197,13 @@ class CsvFiles:
             return
         if layout.title.strip(f"{layout.delimiter} \t\r\n"):
             self._say(f"{file.name}: skipped the title above the header, {layout.title.strip()[:100]!r}")
+        if layout.header and NUMBER_OR_DATE.fullmatch(layout.header[0].strip()):
+            self._say(f"{file.name}: the header looks like data. If it is, set FirstRowAsHeader to false")
         for position, (cell, name) in enumerate(zip(layout.header, layout.names, strict=False), 1):
             if name.split() != cell.split() and name.casefold() in names:
                 self._say(
-                    f"{file.name}: column {position} has an empty or repeated name, and is called '{name}'"
+                    f"{file.name}: column {position} has an empty or repeated name, and is called '{name}'. "
+                    "If that row is not the header, set SkipLineCount"
                 )
         own = {name.casefold() for name in layout.names}
         if absent := [name for key, name in names.items() if key not in own]:

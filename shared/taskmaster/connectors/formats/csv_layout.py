@@ -15,7 +15,7 @@ from taskmaster.model.errors import Permanent
 MAX_COLUMNS = 4096
 _SAMPLE_ROWS = 200
 _DELIMITERS = ",;\t|"
-_NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
+NUMBER_OR_DATE = re.compile(r"[-+]?\d[\d\s.,:/TZ+-]*")
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,12 @@ class Layout:
     """The text above the header."""
     header_text: str
 
+    @property
+    def is_spaced(self) -> bool:
+        """Whether the header has a space after every delimiter."""
+        count = self.header_text.count
+        return self.delimiter != " " and 0 < count(self.delimiter) == count(f"{self.delimiter} ")
+
 
 class _Row(NamedTuple):
     cells: list[str]
@@ -45,7 +51,7 @@ class _Row(NamedTuple):
 
     @property
     def is_labels(self) -> bool:
-        return not any(_NUMBER_OR_DATE.fullmatch(cell.strip()) for cell in self.cells)
+        return not any(NUMBER_OR_DATE.fullmatch(cell.strip()) for cell in self.cells)
 
 
 def find_layout(name: str, top: str, is_whole: bool, options: CsvOptions, declared: Sequence[str]) -> Layout:
@@ -137,11 +143,13 @@ def _find_header(name: str, rows: list[_Row], known: set[str]) -> int:
         is_known = sum(cell.strip().casefold() in known for cell in row.cells) * 2 > row.filled
         evidence = [
             row.follows_blank,
-            row.is_labels and not all(below.is_labels for below in rows[at + 1 :]),
-            row.is_labels and all(len(above.cells) != len(row.cells) for above in rows[:at]),
+            row.is_labels and _has_typed_column(rows[at + 1 :]),
+            row.is_labels
+            and all(len(up.cells) != len(row.cells) or up.filled * 2 <= row.filled for up in rows[:at]),
         ]
         is_padded = at == below_titles and len(rows[0].cells) == width > 2
-        if is_known or is_padded or sum(evidence) >= 2 or (at == below_titles and any(evidence[:2])):
+        is_likely = is_padded or sum(evidence) >= 2 or (at == below_titles and any(evidence[:2]))
+        if is_known or (is_likely and not NUMBER_OR_DATE.fullmatch(row.cells[0].strip())):
             return at
     if len(rows[0].cells) == 1 and width > 1:
         raise Permanent(
@@ -149,6 +157,14 @@ def _find_header(name: str, rows: list[_Row], known: set[str]) -> int:
             "SkipLineCount. If the file has one column, set Delimiter to a character that it does not use"
         )
     return 0
+
+
+def _has_typed_column(rows: list[_Row]) -> bool:
+    """Whether some column is mostly numbers or dates, so that a row of labels above it stands out."""
+    typed = Counter(
+        n for row in rows for n, cell in enumerate(row.cells) if NUMBER_OR_DATE.fullmatch(cell.strip())
+    )
+    return max(typed.values(), default=0) * 2 > len(rows)
 
 
 def _unique_names(name: str, cells: list[str]) -> list[str]:

@@ -16,6 +16,8 @@ class CsvOptions:
     encoding: str = "utf-8"
     date_order: Literal["DayFirst", "MonthFirst"] | None = None
     decimal_separator: Literal[".", ","] | None = None
+    total_row: Literal["Skip", "Keep"] | None = None
+    """What to do with a last row that looks like a total. Without an answer, it is an error."""
     backslash_escapes: bool = False
     """Inside quotes, a backslash escapes a quote or a backslash, as Data Factory writes them."""
 

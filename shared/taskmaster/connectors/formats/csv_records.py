@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from taskmaster.model.errors import Permanent
 
 MAX_ROW_BYTES = 16 << 20
 LINE_END = re.compile(rb"\r\n?|\n")
-_QUOTE = ord('"')
+_WINDOW_BYTES = 128 << 10  # Small enough to be scanned within the processor's cache.
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,10 @@ class Records:
 
 
 class Splitter:
-    def __init__(self, name: str, delimiter: str, backslash_escapes: bool) -> None:
+    def __init__(self, name: str, delimiter: str, backslash_escapes: bool, spaced: bool) -> None:
+        """`spaced`: a space follows each delimiter, and is no part of the value."""
+        self._delimiter = delimiter.encode()
+        self._spaced = spaced
         self._name = name
         self._backslash_escapes = backslash_escapes
         self._borders = np.zeros(256, bool)
@@ -51,11 +55,11 @@ class Splitter:
     def split(self, chunks: Iterable[bytes], line: int) -> Iterator[Records]:
         rest = b""
         for chunk in chunks:
-            data = rest + chunk
             # A carriage return at the very end may be half of a line end.
-            end = _after_last_line(data, len(data) - data.endswith(b"\r"))
-            whole, used = self._whole_records(data[:end], line)
-            rest = data[used:]
+            end = _after_last_line(chunk, len(chunk) - chunk.endswith(b"\r"))
+            lines = b"".join((rest, memoryview(chunk)[:end])) if end else b""
+            whole, used = self._whole_records(lines, line)
+            rest = (lines[used:] if end else rest) + chunk[end:]
             if whole:
                 yield Records(whole, line)
                 line += count_lines(whole)
@@ -72,10 +76,12 @@ class Splitter:
 
     def _whole_records(self, lines: bytes, line: int) -> tuple[bytes, int]:
         """The records that end within `lines`, and how many of its bytes they took up."""
+        if self._spaced:
+            return self._standardise(lines, line)
         if b'"' not in lines:
             return lines, len(lines)
         codes = np.frombuffer(lines, np.uint8)
-        quotes = np.flatnonzero(codes == _QUOTE)
+        quotes = _positions(codes, b'"')
         # Position -1 holds a line end, so a quote at the very start passes too.
         regular = self._borders[codes[quotes[::2] - 1]].all() and self._borders[codes[quotes[1::2] + 1]].all()
         if not regular or (self._backslash_escapes and b"\\" in lines):
@@ -92,9 +98,10 @@ class Splitter:
         for match in self._quoted.finditer(lines):
             between = lines[position : match.start()]
             if end := _after_last_line(between, len(between)):
-                used, whole = position + end, len(out) + end
+                out += self._unspace(between[:end])
+                used, whole, between = position + end, len(out), between[end:]
             if not match["closed"]:
-                return bytes((out + between)[:whole]), used
+                return bytes(out[:whole]), used
             if match["ended"] is None:
                 line += count_lines(lines[: match.start()])
                 raise Permanent(
@@ -104,9 +111,12 @@ class Splitter:
             text = match["text"]
             if self._backslash_escapes:
                 text = re.sub(rb'\\([\\"])', lambda escape: escape[1].replace(b'"', b'""'), text)
-            out += b'%b"%b"' % (between, text)
+            out += b'%b"%b"' % (self._unspace(between), text)
             position = match.end()
-        return bytes(out + lines[position:]), len(lines)
+        return bytes(out + self._unspace(lines[position:])), len(lines)
+
+    def _unspace(self, unquoted: bytes) -> bytes:
+        return unquoted.replace(self._delimiter + b" ", self._delimiter) if self._spaced else unquoted
 
 
 def _after_last_line(data: bytes, before: int) -> int:
@@ -116,8 +126,13 @@ def _after_last_line(data: bytes, before: int) -> int:
 
 def count_lines(data: bytes) -> int:
     codes = np.frombuffer(data, np.uint8)
-    feeds = int(np.count_nonzero(codes == ord("\n")))
+    starts = range(0, len(codes), _WINDOW_BYTES)
+    feeds = sum(int(np.count_nonzero(codes[n : n + _WINDOW_BYTES] == ord("\n"))) for n in starts)
     if b"\r" not in data:
         return feeds
-    returns = np.flatnonzero(codes == ord("\r"))
-    return feeds + int(np.count_nonzero(codes.take(returns + 1, mode="clip") != ord("\n")))
+    return feeds + int(np.count_nonzero(codes.take(_positions(codes, b"\r") + 1, mode="clip") != ord("\n")))
+
+
+def _positions(codes: NDArray[np.uint8], byte: bytes) -> NDArray[np.intp]:
+    starts = range(0, len(codes), _WINDOW_BYTES)
+    return np.concatenate([np.flatnonzero(codes[n : n + _WINDOW_BYTES] == ord(byte)) + n for n in starts])

@@ -43,12 +43,15 @@ class Survey:
                     files.setdefault(block.file, Profile(allowed_readings(options))).add(text)
 
     def is_empty(self, key: str) -> bool:
-        return not any(p.has_values or p.has_missing_words for p in self.profiles[key].values())
+        return not any(p.count or p.has_missing_words for p in self.profiles[key].values())
+
+    def odd_value(self, key: str) -> str | None:
+        return next((p.odd_value for p in self.profiles[key].values() if p.odd_value), None)
 
     def type_of(self, key: str, earlier: pa.DataType | None) -> pa.DataType | None:
         """None if no type suits, or none that extends `earlier`. Raises Ambiguous."""
         files = self.profiles[key]
-        if not any(profile.has_values for profile in files.values()):
+        if not any(profile.count for profile in files.values()):
             return None
         family = common_family(list(files.values())) if earlier is None else family_of(earlier)
         if not family or not all(profile.readings(family) for profile in files.values()):
@@ -76,7 +79,7 @@ class Survey:
         if len(shown) == 1 and (in_other_files or must):
             return shown.pop()
         # Where commas separate values, 1.234 is how every program writes a fraction.
-        if family is NUMBERS and delimiter == "," and "," not in shown and "," not in profile.doubts[family]:
+        if family is NUMBERS and delimiter == "," and "," not in shown and not profile.has_commas:
             return "."
         raise Ambiguous(profile.doubts[family], family)
 

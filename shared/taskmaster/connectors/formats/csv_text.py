@@ -6,14 +6,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as pcsv
 
-from taskmaster.connectors.formats.csv_layout import Layout, find_layout
+from taskmaster.connectors.formats.csv_layout import NUMBER_OR_DATE, Layout, find_layout
 from taskmaster.connectors.formats.csv_options import CsvOptions
 from taskmaster.connectors.formats.csv_records import LINE_END, MAX_ROW_BYTES, Records, Splitter, count_lines
 from taskmaster.model.errors import Permanent
@@ -21,6 +21,7 @@ from taskmaster.model.errors import Permanent
 BLOCK_BYTES = 4 << 20
 _TOP_BYTES = 256 << 10
 _MOST_CELLS = 4_000_000  # Short rows are padded, so their bytes alone do not bound them.
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
 _SEP_LINE = re.compile(rb'"?sep=([\t -~])"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
 
 
@@ -54,11 +55,35 @@ class CsvText:
         self._skipped_lines = options.skip_line_count
         self.layout = self._read_layout(declared)
 
-    def records(self) -> Iterator[Records]:
+    def blocks(self) -> Iterator[Block]:
+        for records, following in pairwise(chain(self._records(), [None])):
+            if records is not None:
+                block = self._block(records)
+                yield block if following else self._without_total(block)
+
+    def _without_total(self, block: Block) -> Block:
+        if self._options.total_row == "Keep" or not len(block):
+            return block
+        cells = {
+            name: cell for name, text in block.columns.items() if (cell := (text[-1].as_py() or "").strip())
+        }
+        label, *others = cells.values() or [""]
+        if not (_TOTAL.fullmatch(label) and others and all(map(NUMBER_OR_DATE.fullmatch, others))):
+            return block
+        if self._options.total_row == "Skip":
+            return replace(block, columns={name: text[:-1] for name, text in block.columns.items()})
+        raise Permanent(
+            f"{block.place(len(block) - 1, next(iter(cells)))}: the last row, {label!r}, looks like a total "
+            "of the others. Set TotalRow to Skip or Keep"
+        )
+
+    def _records(self) -> Iterator[Records]:
         """The rows below the header."""
         if not self.layout.names:
             return
-        splitter = Splitter(self.name, self.layout.delimiter, self._options.backslash_escapes)
+        splitter = Splitter(
+            self.name, self.layout.delimiter, self._options.backslash_escapes, self.layout.is_spaced
+        )
         header = self.layout.header_text.encode()
         above = self._skipped_lines + count_lines(self.layout.title.encode())
         list(splitter.split([header], above + 1))  # Checks the header's quotes.
@@ -68,7 +93,7 @@ class CsvText:
             pieces = (piece for chunk in _skip_lines(chunks, above) for piece in _halve(chunk, most_lines))
             yield from splitter.split(pieces, above + 1)
 
-    def parse(self, records: Records) -> Block:
+    def _block(self, records: Records) -> Block:
         try:
             arrays, has_short_rows = self._parse(records, pad=False), False
         except pa.ArrowInvalid:

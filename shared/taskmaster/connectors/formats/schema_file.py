@@ -26,9 +26,9 @@ _TYPES = {
         pa.time64("us"): "time, time without time zone",
         pa.timestamp("us"): "datetime, datetime2, smalldatetime, timestamp, timestamp without time zone",
         pa.timestamp("us", "UTC"): "datetimeoffset, timestamptz, timestamp with time zone",
-        pa.binary(): "binary, varbinary, image, rowversion, bytea, blob",
+        pa.binary(): "binary, varbinary, image, rowversion, bytea, blob, geography, geometry",
         pa.string(): "char, nchar, varchar, nvarchar, text, ntext, sysname, character, character varying, "
-        "string, uniqueidentifier, uuid, xml, json, jsonb, sql_variant, hierarchyid, geography, geometry",
+        "string, uniqueidentifier, uuid, xml, json, jsonb, sql_variant, hierarchyid",
     }.items()
     for name in names.split(", ")
 }

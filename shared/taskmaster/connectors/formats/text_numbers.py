@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal, InvalidOperation
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,14 +12,14 @@ _GROUP_MARKS = " '\u2019\xa0\u202f\u2009"
 _NOT_FINITE = "NaN|-?(?:Infinity|[Ii]nf)"
 _OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 # Leading zeros, phone numbers, ordinals, codes like 12E3, and IP addresses.
-_CODE = rf"^(?:[-+\x{{2212}}]?0\d.*|\+[\d ]+|.*\.|\d+[eE]\d+|{_OCTET}(?:\.{_OCTET}){{3}})$"
+_CODE = rf"^(?:[-+(\x{{2212}}]?0\d.*|\+[\d ]+|.*\.|\d+[eE]\d+|{_OCTET}(?:\.{_OCTET}){{3}})$"
 
 
 def _pattern(point: str, group: str) -> str:
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group}{_GROUP_MARKS}]\d{{3}})+"
+    grouped = "|".join(rf"[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+" for mark in group + _GROUP_MARKS)
     lakhs = r"|[1-9]\d?(?:,\d\d)+,\d{3}" if group == "," else ""
     number = rf"(?:(?:\d+|{grouped}{lakhs})(?:[{point}]\d*)?|[{point}]\d+)(?:[eE][-+]?\d{{1,3}})?"
-    return rf"^(?:[-+\x{{2212}}]?{number}|{_NOT_FINITE})$"
+    return rf"^(?:[-+\x{{2212}}]?{number}|\({number}\)|{number}-|{_NOT_FINITE})$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -30,30 +31,36 @@ def has_only(values: pa.Array, characters: bytes) -> bool:
     if data is None or not len(values):
         return True
     ends = memoryview(offsets)[: (values.offset + len(values) + 1) * 4].cast("i")
-    return not data[ends[values.offset] : ends[-1]].to_pybytes().translate(None, characters)
+    text = data[ends[values.offset] : ends[-1]].to_pybytes()
+    if not text:
+        return True
+    codes = np.frombuffer(text, np.uint8)
+    between = bytes(range(codes.min(), int(codes.max()) + 1))
+    return not any(other in text for other in between.translate(None, characters))
 
 
 def plain_numbers(values: pa.Array, point: str) -> pa.Array:
     """The same numbers with a decimal point and no grouping; `values` itself if it is already so."""
-    if has_only(values, _DIGITS + b"." * (point == ".")):
+    if has_only(values, _DIGITS + b"." * (point == ".")) and not pc.ends_with(values, "-").true_count:
         return values  # Any cast refuses the likes of 1-2 and 1.2.3.
     if pc.match_substring_regex(values, _PATTERNS[point]).false_count:
         raise ValueError
     for old in f"{_GROUP_MARKS}+{',' if point == '.' else '.'}":
         if pc.match_substring(values, old).true_count:
             values = pc.replace_substring(values, old, "")
+    if pc.or_(pc.ends_with(values, ")"), pc.ends_with(values, "-")).true_count:
+        values = pc.replace_substring_regex(values, r"^\(?(.*)[-)]$", r"-\1")  # Accountants' negatives.
     return pc.replace_substring(pc.replace_substring(values, ",", "."), "\u2212", "-")
 
 
 def has_codes(values: pa.Array) -> bool:
     """Whether a value that reads as a number would lose something by it."""
-    if has_only(values, _DIGITS + b"."):
-        suspects = pc.or_(pc.starts_with(values, "0"), pc.starts_with(values, "-0"))
-        if not has_only(values, _DIGITS):
-            suspects = pc.or_(
-                suspects, pc.or_(pc.ends_with(values, "."), pc.greater(pc.count_substring(values, "."), 1))
-            )
-        values = values.filter(suspects)
+    if has_only(values, _DIGITS):
+        values = values.filter(pc.starts_with(pc.ascii_ltrim(values, "-"), "0"))
+    elif has_only(values, _DIGITS + b"."):
+        starts_oddly = pc.starts_with(pc.ascii_ltrim(values, "-"), "0")
+        ends_oddly = pc.not_equal(pc.count_substring(pc.ascii_rtrim(values, "."), "."), 1)
+        values = values.filter(pc.or_(starts_oddly, ends_oddly))
     return bool(pc.match_substring_regex(values, _CODE).true_count)
 
 

@@ -36,7 +36,8 @@ class Needs(NamedTuple):
     beyond_float: bool = False
     has_exponents: bool = False
     is_infinite: bool = False
-    has_finite: bool = False
+    is_surely_number: bool = False
+    """Not only the likes of NaN and (1)."""
     has_times: bool = False
     has_nanoseconds: bool = False
     beyond_nanoseconds: bool = False
@@ -53,11 +54,14 @@ class Profile:
 
     def __init__(self, readings: Iterable[str]) -> None:
         self.fits = dict.fromkeys(readings, Needs())
-        self.has_values = False
+        self.count = 0
+        self.has_commas = False
         self.has_missing_words = False
         self.doubts: dict[tuple[str, ...], str] = {}
         """For a family, a value that its readings understand differently."""
         self.short_year: str | None = None
+        self.odd_value: str | None = None
+        """One that is neither a number nor a date, among many that are."""
 
     def add(self, text: pa.Array) -> None:
         if not self.fits:
@@ -67,7 +71,7 @@ class Profile:
         self.has_missing_words |= words > 0
         if not len(values):
             return
-        self.has_values = True
+        self.count += len(values)
         found = read(values, list(self.fits))
         measured: dict[int, Needs] = {}
         fits = {}
@@ -77,9 +81,15 @@ class Profile:
                     measured[id(result)] = _needs(values, result, reading)
                 fits[reading] = combine([self.fits[reading], measured[id(result)]])
         self.fits = fits
+        if not fits:
+            looks_typed = pc.match_substring_regex(values, r"^[-+(]?\d[\d\s.,:/TZ+)-]*$")
+            if 0 < looks_typed.false_count * 2 <= self.count:
+                self.odd_value = values[pc.index(looks_typed, False).as_py()].as_py()
         for family in (NUMBERS, DATES):
             if (row := first_difference({r: found[r] for r in fits}, family)) is not None:
                 self.doubts.setdefault(family, values[row].as_py())
+        if len(self.readings(NUMBERS)) > 1 and found["."] is not values:
+            self.has_commas |= pc.match_substring(values, ",").true_count > 0
         if set(fits) & set(DATES) and not self.short_year:
             row = text_times.first_short_year(values)
             self.short_year = None if row is None else values[row].as_py()
@@ -116,7 +126,9 @@ def common_family(profiles: list[Profile]) -> tuple[str, ...]:
 
 def _number_type(needs: Needs) -> pa.DataType | None:
     wants_float = needs.has_exponents or needs.scale > _MOST_DECIMAL_PLACES
-    if wants_float and needs.has_finite and not needs.beyond_float:
+    if not needs.is_surely_number:
+        return None
+    if wants_float and not needs.beyond_float:
         return pa.float64()
     if not wants_float and not needs.scale:
         return None if needs.beyond_int64 else pa.int64()  # Whole numbers that long are identifiers.
@@ -163,7 +175,15 @@ def _needs(values: pa.Array, result: pa.Array, reading: str) -> Needs:
     )
 
 
+def _has_bare(values: pa.Array, plain: pa.Array) -> bool:
+    return values is plain or pc.match_substring_regex(values, r"^(\(\d+\)|\d+-)$").false_count > 0
+
+
 def _number_needs(values: pa.Array, plain: pa.Array) -> Needs:
+    is_code = text_numbers.has_codes(values)
+    if text_numbers.has_only(plain, b"0123456789-") and pc.max(pc.binary_length(plain)).as_py() <= 15:
+        largest = pc.max(pc.abs(plain.cast(pa.int64()))).as_py()
+        return Needs(is_code=is_code, digits=len(str(largest)), is_surely_number=_has_bare(values, plain))
     floats = plain.cast(pa.float64())
     digits, scale = text_numbers.measure(plain)
     beyond_int64 = False
@@ -174,12 +194,12 @@ def _number_needs(values: pa.Array, plain: pa.Array) -> Needs:
             beyond_int64 = True
     is_finite = pc.is_finite(floats)
     return Needs(
-        is_code=text_numbers.has_codes(values),
+        is_code=is_code,
         digits=digits,
         scale=scale,
         beyond_int64=beyond_int64,
         beyond_float=len(text_numbers.changed_by_float(plain, floats)) > 0,
         has_exponents=not text_numbers.has_only(plain, b"0123456789-."),
         is_infinite=is_finite.false_count > 0,
-        has_finite=is_finite.true_count > 0,
+        is_surely_number=is_finite.true_count > 0 and _has_bare(values, plain),
     )

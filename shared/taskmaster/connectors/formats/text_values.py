@@ -6,6 +6,7 @@ that are "DayFirst" or "MonthFirst", as times of day, or as true and false.
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,6 +24,7 @@ _TRUTHS = pa.array(["false", "true", "0", "1", "f", "t", "no", "yes", "n", "y"])
 _PROBE_ROWS = 16
 
 
+@cache
 def family_of(kind: pa.DataType) -> tuple[str, ...]:
     """The readings that can give this type; none for text and bytes."""
     if pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind):
