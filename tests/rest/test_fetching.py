@@ -3,6 +3,8 @@ import gzip
 import html
 import json
 import logging
+import ssl
+import subprocess
 import threading
 import traceback
 from urllib.parse import parse_qs, quote, quote_plus
@@ -129,6 +131,26 @@ def test_a_stored_page_does_not_keep_the_secret_in_its_link(secret):
 def test_data_that_happens_to_match_a_short_secret_is_kept():
     with HttpServer(in_turn({"items": ["acme ltd"]})) as server:
         assert fetch(server, headers={"Tenant": KEY}, secret="acme") == ["acme ltd"]
+
+
+@pytest.mark.parametrize("secret", ["123456789012", "!@#$%^&*()-+", SECRET])
+def test_a_distinctive_secret_is_replaced_in_any_string_and_nothing_else_changes(secret):
+    others = ['a \\" b\\', 123456789012, '"']
+    with HttpServer(in_turn({"items": [*others, f'"{secret}"', *others]})) as server:
+        assert fetch(server, headers={"K": KEY}, secret=secret) == [*others, f'"{KEY}"', *others]
+
+
+def test_https_needs_a_trusted_certificate(tmp_path, monkeypatch):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    with HttpServer(in_turn(ONE), tls) as server:
+        with pytest.raises(Permanent, match="certificate is not trusted"):
+            fetch(server)
+        monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+        assert fetch(server) == [1]
 
 
 def test_a_loop_fails():

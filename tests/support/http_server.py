@@ -41,15 +41,20 @@ class Reply:
 
 
 class HttpServer:
-    """`respond(request)` returns a Reply, a body for a 200, or None to hang up without answering."""
+    """`respond(request)` returns a Reply, a body for a 200, or None to hang up without answering.
 
-    def __init__(self, respond):
+    With `tls`, a server's SSLContext, it speaks HTTPS.
+    """
+
+    def __init__(self, respond, tls=None):
         self.respond = respond
         self.requests = []
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self._server.owner = self
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True)
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):
         self._thread.start()
@@ -84,7 +89,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(OSError):
             super().handle()
 
     def do_GET(self):

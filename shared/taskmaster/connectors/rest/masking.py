@@ -3,6 +3,7 @@
 import base64
 import json
 import re
+from collections.abc import Iterator
 from html.entities import codepoint2name
 from urllib.parse import urlsplit
 
@@ -11,7 +12,6 @@ from taskmaster.model.secret_refs import SecretRef
 
 # Shorter values can occur in data by chance.
 DISTINCTIVE_LENGTH = 12
-_JSON_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"')
 _EXCERPT_LENGTH = 300
 
 
@@ -19,6 +19,7 @@ class Masker:
     def __init__(self, credentials: Credentials) -> None:
         self._credentials = credentials
         self._references: dict[str, SecretRef] = {}
+        self._patterns: dict[tuple[str, ...], re.Pattern[str]] = {}
 
     def resolve(self, name: str, vault: str | None) -> str:
         value = self._credentials.secret(name, vault)
@@ -31,8 +32,11 @@ class Masker:
         values = sorted((v for v in self._references if len(v) >= shortest), key=len, reverse=True)
         if not values:
             return text
-        pattern = "|".join(f"({_spellings(value)})" for value in values)
-        return re.sub(pattern, lambda match: str(self._references[values[(match.lastindex or 1) - 1]]), text)
+        for_values = tuple(values)
+        if for_values not in self._patterns:
+            self._patterns[for_values] = re.compile("|".join(f"({_spellings(value)})" for value in values))
+        pattern = self._patterns[for_values]
+        return pattern.sub(lambda match: str(self._references[values[(match.lastindex or 1) - 1]]), text)
 
     def url(self, url: str) -> str:
         """An address fit for a log: no user name, and no query values, which may be another's tokens."""
@@ -55,20 +59,33 @@ class Masker:
             return body
         address = (link or "").partition("?")[0]
 
-        def mask(match: re.Match[bytes]) -> bytes:
-            if not any(anchor in match[0] for anchor in anchors):
-                return match[0]
-            text = json.loads(match[0])
+        pieces, position = [], 0
+        for start, end in _strings_holding(body, anchors):
+            text = json.loads(body[start:end])
             is_link = text == link or (bool(link) and text.startswith(f"{address}?"))
             masked = self.text(text, 1 if is_link else DISTINCTIVE_LENGTH)
-            return match[0] if masked == text else json.dumps(masked).encode()
-
-        return _JSON_STRING.sub(mask, body)
+            if masked != text:
+                pieces += [body[position:start], json.dumps(masked).encode()]
+                position = end
+        return b"".join([*pieces, body[position:]])
 
     def _parameter(self, item: str) -> str:
         name, equals, value = item.partition("=")
         is_reference = value in map(str, self._references.values())
         return f"{name}={value if is_reference else '...'}" if equals else "..."
+
+
+def _strings_holding(body: bytes, anchors: list[bytes]) -> Iterator[tuple[int, int]]:
+    """Where each JSON string that holds one of the anchors starts and ends."""
+    quotes = body.replace(b"\\\\", b"__").replace(b'\\"', b"__")  # Now every quote opens or closes a string.
+    anchor = re.compile(b"|".join(anchor or b'[^"]' for anchor in anchors))
+    position = 0  # Always outside a string.
+    while hit := anchor.search(body, position):
+        if quotes.count(b'"', position, hit.start()) % 2:
+            position = quotes.index(b'"', hit.start()) + 1
+            yield quotes.rindex(b'"', 0, hit.start()), position
+        else:
+            position = hit.end()
 
 
 def _spellings(value: str) -> str:
