@@ -1,6 +1,7 @@
 """Users' storage systems, and finding files in them by wildcard."""
 
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
@@ -60,11 +61,15 @@ def match(blobs: Blobs, pattern: str) -> list[BlobInfo]:
     if prefix == pattern:
         found = [info] if (info := blobs.stat(pattern)) else []
     else:
-        fits = _compile(pattern).fullmatch
-        found = [info for info in blobs.find(prefix) if fits(info.name)]
+        found = [info for info in blobs.find(prefix) if fits(pattern, info.name)]
     return [info for info in found if OWN_FOLDER not in info.name.split("/")[:-1]]
 
 
+def fits(pattern: str, name: str) -> bool:
+    return _compile(pattern).fullmatch(name) is not None
+
+
+@lru_cache(maxsize=256)
 def _compile(pattern: str) -> re.Pattern[str]:
     if len(re.findall(r"\*{2,}", pattern)) > MAX_DEEP_WILDCARDS:
         raise Permanent(f"'{pattern}' has more than {MAX_DEEP_WILDCARDS} '**' wildcards.")

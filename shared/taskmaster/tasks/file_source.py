@@ -2,6 +2,7 @@
 
 import codecs
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from posixpath import splitext
 from typing import TYPE_CHECKING, Annotated, Literal, Self
 
@@ -64,6 +65,10 @@ class SourceFiles(Files):
     """Csv. How to read 01/02/2024, where the file does not settle it."""
     decimal_separator: Literal[".", ","] | None = None
     """Csv. How to read 1.234, where the file does not settle it."""
+    total_row: Annotated[Literal["Skip", "Keep"] | None, one_of("Skip", "Keep")] = None
+    """Csv. What to do with a last row that looks like a total. Unset, such a row fails the load."""
+    backslash_escapes: Flag = False
+    """Csv. Inside quotes a backslash escapes a quote, as Data Factory writes them."""
 
     @model_validator(mode="after")
     def _has_format(self) -> Self:
@@ -88,4 +93,11 @@ class SourceFiles(Files):
             from taskmaster.loads.file_rows import ParquetFiles
 
             return ParquetFiles(files)
-        raise NotImplementedError
+        if self.format == "Json":
+            from taskmaster.connectors.formats.json_files import JsonFiles
+
+            return JsonFiles(files, declared)
+        from taskmaster.connectors.formats.csv_files import CsvFiles, CsvOptions
+
+        options = CsvOptions(**{field.name: getattr(self, field.name) for field in fields(CsvOptions)})
+        return CsvFiles(files, options, declared, {}, notice)

@@ -1,0 +1,149 @@
+"""Reads JSON records as one table: JSON Lines, or a document that is a list of objects.
+
+Numbers are typed from their text, so none passes through a float. Strings stay text unless a type
+is declared, and a nested value becomes its JSON text.
+"""
+
+import codecs
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import BinaryIO
+
+import msgspec
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import Raw
+
+from taskmaster.connectors.casting import cast_exact
+from taskmaster.connectors.columns import Column, schema_of
+from taskmaster.connectors.formats.text_typing import Profile, choose_type
+from taskmaster.connectors.formats.text_values import NUMBERS
+from taskmaster.model.errors import Permanent
+
+MAX_DOCUMENT_BYTES = 64 << 20
+"""Of one line, or of a file that is not JSON Lines."""
+MAX_COLUMNS = 2000
+_BLOCK_BYTES = 2 << 20
+
+Record = dict[str, Raw]
+_RECORD = msgspec.json.Decoder(Record)
+_DOCUMENT = msgspec.json.Decoder(list[Raw])
+_KINDS = {'"': "text", "{": "text", "[": "text", "t": "boolean", "f": "boolean"}
+
+
+class _Values:
+    """What has been seen of one column."""
+
+    def __init__(self) -> None:
+        self._kinds: set[str] = set()
+        self._numbers = Profile(["."])
+
+    def add(self, tokens: pa.Array) -> None:
+        firsts = pc.utf8_slice_codeunits(tokens.drop_null(), 0, 1).unique().to_pylist()
+        self._kinds |= {_KINDS.get(first, "number") for first in firsts}
+        if self._kinds == {"number"}:
+            self._numbers.add(tokens)
+
+    def type(self) -> pa.DataType:
+        if self._kinds == {"number"} and (needs := self._numbers.fits.get(".")):
+            return (
+                choose_type(NUMBERS, needs._replace(is_code=False, is_surely_number=True), None)
+                or pa.string()
+            )
+        return pa.bool_() if self._kinds == {"boolean"} else pa.string()
+
+
+class JsonFiles:
+    def __init__(
+        self, files: Sequence[tuple[str, Callable[[], BinaryIO]]], declared: Mapping[str, pa.DataType]
+    ) -> None:
+        self._files = files
+        self._declared = {name.casefold(): kind for name, kind in declared.items()}
+
+    def columns(self) -> list[Column]:
+        """The union of the records' keys."""
+        return list(self._columns)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        schema = schema_of(self._columns)
+        for name, records in self._blocks():
+            try:
+                arrays = [cast_exact(_text(_tokens(records, f.name)), f.type, f.name) for f in schema]
+            except (Permanent, msgspec.DecodeError) as error:
+                raise Permanent(f"{name}: {error}") from None
+            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    @cached_property
+    def _columns(self) -> list[Column]:
+        seen: dict[str, _Values] = {}
+        for name, records in self._blocks():
+            keys = {key: None for record in records for key in record}
+            if len(seen.keys() | keys) > MAX_COLUMNS:
+                raise Permanent(f"{name}: the records have more than {MAX_COLUMNS:,} different keys.")
+            for key in keys:
+                values = seen.setdefault(key, _Values())
+                if key.casefold() not in self._declared:
+                    values.add(_tokens(records, key))
+        return [Column(key, self._declared.get(key.casefold()) or seen[key].type()) for key in seen]
+
+    def _blocks(self) -> Iterator[tuple[str, list[Record]]]:
+        for name, open_file in self._files:
+            block, size = [], 0
+            with open_file() as stream:
+                for place, text in _record_texts(name, stream):
+                    try:
+                        str(text, "utf-8")  # Raw values are not checked.
+                        block.append(_RECORD.decode(text))
+                    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                        raise Permanent(f"{name}, {place}: not a JSON object in UTF-8 ({error}).") from None
+                    if (size := size + len(text)) >= _BLOCK_BYTES:
+                        yield name, block
+                        block, size = [], 0
+            if block:
+                yield name, block
+
+
+def _record_texts(name: str, stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
+    is_first = True
+    for number, line in enumerate(iter(lambda: stream.readline(MAX_DOCUMENT_BYTES + 1), b""), 1):
+        text = line.removeprefix(codecs.BOM_UTF8).strip()
+        if is_first and text and not (text.startswith(b"{") and text.endswith(b"}")):
+            yield from _document(name, line.removeprefix(codecs.BOM_UTF8) + stream.read(MAX_DOCUMENT_BYTES))
+            return
+        if len(line) > MAX_DOCUMENT_BYTES:
+            raise Permanent(
+                f"{name}, line {number}: a record may take {MAX_DOCUMENT_BYTES >> 20} MB at most."
+            )
+        if text:
+            is_first = False
+            yield f"line {number}", text
+
+
+def _document(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
+    if len(data) > MAX_DOCUMENT_BYTES:
+        raise Permanent(
+            f"{name} is over {MAX_DOCUMENT_BYTES >> 20} MB. Write it as JSON Lines, a record a line."
+        )
+    records = [Raw(data)]
+    try:
+        with suppress(msgspec.ValidationError):  # Then it must be one object.
+            records = _DOCUMENT.decode(data)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Permanent(f"{name} is not JSON in UTF-8 ({error}).") from None
+    for number, record in enumerate(records, 1):
+        yield f"record {number}", bytes(record)
+
+
+def _tokens(records: list[Record], key: str) -> pa.Array:
+    """Each record's value as JSON text, or null."""
+    tokens = pa.array([bytes(record.get(key, b"null")) for record in records], pa.string())
+    return pc.if_else(pc.equal(tokens, "null"), None, tokens)
+
+
+def _text(tokens: pa.Array) -> pa.Array:
+    is_string = pc.starts_with(tokens, '"')
+    if not is_string.true_count:
+        return tokens
+    strings = msgspec.json.decode(f"[{','.join(tokens.filter(is_string).to_pylist())}]")
+    return pc.replace_with_mask(tokens, is_string.fill_null(False), pa.array(strings, pa.string()))

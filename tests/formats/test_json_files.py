@@ -1,0 +1,77 @@
+import io
+from datetime import UTC, datetime
+from decimal import Decimal
+
+import pyarrow as pa
+import pytest
+
+from taskmaster.connectors.formats.json_files import JsonFiles
+from taskmaster.model.errors import Permanent
+
+
+def read(content, **declared):
+    data = content.encode() if isinstance(content, str) else content
+    files = JsonFiles([("a.json", lambda: io.BytesIO(data))], declared)
+    return [row for batch in files.batches() for row in batch.to_pylist()]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"id": 1, "v": "é"}\n{"v": null, "id": 2}\n',
+        '\ufeff\r\n{"id": 1, "v": "\\u00e9"}\r\n\r\n{"id": 2}',
+        '[{"id": 1, "v": "é"}, {"id": 2}]',
+        '\ufeff[\n {\n  "id": 1,\n  "v": "é"\n },\n {"id": 2}\n]\n',
+    ],
+)
+def test_lines_and_lists_give_the_same_rows(content):
+    assert read(content) == [{"id": 1, "v": "é"}, {"id": 2, "v": None}]
+
+
+def test_one_indented_object_is_one_row():
+    assert read('{\n "id": 1\n}') == [{"id": 1}]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "values"),
+    [
+        (["9999999999999999.99", "1"], [Decimal("9999999999999999.99"), Decimal(1)]),
+        (["9223372036854775807", "-1"], [2**63 - 1, -1]),
+        (["1e30", "1e-7"], [1e30, 1e-7]),
+        (["true", "false"], [True, False]),
+        (['"007"', '"NA"'], ["007", "NA"]),
+        (['"null"', "null"], ["null", None]),
+        (["1", '"one"'], ["1", "one"]),
+        (['{"a": [1.10]}', "[]"], ['{"a": [1.10]}', "[]"]),
+    ],
+)
+def test_values_arrive_exact(tokens, values):
+    rows = read("".join(f'{{"v": {token}}}\n' for token in tokens))
+    assert [(row["v"], type(row["v"])) for row in rows] == [(value, type(value)) for value in values]
+
+
+def test_a_late_value_decides_the_type():
+    assert read('{"v": 1}\n' * 300_000 + '{"v": 2.75}')[-1] == {"v": Decimal("2.75")}
+
+
+def test_a_declared_type_wins():
+    rows = read('{"At": "2027-01-02T03:04:05Z"}', at=pa.timestamp("us", "UTC"))
+    assert rows == [{"At": datetime(2027, 1, 2, 3, 4, 5, tzinfo=UTC)}]
+
+
+@pytest.mark.parametrize(
+    ("content", "place"),
+    [
+        ('{"v": 1}\n{"v": ', "a.json, line 2"),
+        ('{"v": 1}\n[1]', "a.json, line 2"),
+        ('[{"v": 1}, 2]', "a.json, record 2"),
+        ('[{"v": 1},', "a.json is not JSON"),
+        (b'{"v": 1}\n{"w": "\xff"}', "a.json, line 2"),
+        ('{"v": 1.5}', "a.json: .*1.5"),
+        ('{"v": ' + "[" * 100_000 + "]" * 100_000 + "}", "a.json, line 1"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_broken_file_names_the_place(content, place):
+    with pytest.raises(Permanent, match=place):
+        read(content, v=pa.int64())
