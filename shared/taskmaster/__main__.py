@@ -1,0 +1,5 @@
+"""`python -m taskmaster`."""
+
+from taskmaster.cli.main import main
+
+main()

@@ -1,0 +1,156 @@
+"""The HTTP API. Its routes come from the use cases' declarations."""
+
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from functools import cache
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from pydantic_core import from_json, to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+
+from taskmaster.api import problems
+from taskmaster.api.auth import Authenticate
+from taskmaster.api.front_page import front_page
+from taskmaster.api.openapi import openapi
+from taskmaster.api.wire import PREFIX, places, response_adapter
+from taskmaster.app import App
+from taskmaster.model.audit import Caller
+from taskmaster.model.errors import Invalid, NotFound, Problem, TaskmasterError
+from taskmaster.operations.access import Permission, require
+from taskmaster.operations.definitions.files import apply
+from taskmaster.operations.definitions.yaml_text import MAX_FILE_SIZE
+from taskmaster.operations.registry import USE_CASES
+from taskmaster.operations.use_case import UseCase
+from taskmaster.operations.validation import key_in, parse
+
+MAX_BODY_BYTES = 2**20
+_MAX_APPLY_BYTES = 2 * MAX_FILE_SIZE  # The file, escaped as a JSON string.
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+_PAGE_HEADERS = {
+    **_HEADERS,
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'",
+    "Referrer-Policy": "no-referrer",
+}
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+
+def create_api(app: App, authenticate: Authenticate) -> FastAPI:
+    """It has no lifespan and no background work, so any ASGI host can run it."""
+    api = FastAPI(openapi_url=None, redirect_slashes=False)
+    for kind in (TaskmasterError, HTTPException, Exception):
+        api.add_exception_handler(kind, _on_error)
+    routes: dict[str, dict[str, UseCase[Any, Any]]] = defaultdict(dict)
+    for use_case in sorted(USE_CASES, key=lambda each: "{" in each.route):  # /copy before /{Id}
+        routes[use_case.route][use_case.method] = use_case
+    for route, by_method in routes.items():
+        api.add_route(PREFIX + route, _endpoint(app, authenticate, by_method), list(by_method))
+
+    def document(request: Request) -> Response:
+        require(authenticate(request), Permission.READ)
+        return Response(_document(), headers=_HEADERS, media_type="application/json")
+
+    def page(request: Request) -> Response:
+        return Response(front_page(app, authenticate(request)), headers=_PAGE_HEADERS, media_type="text/html")
+
+    api.add_route(f"{PREFIX}/openapi.json", document)
+    api.add_route("/", page)
+    return api
+
+
+@cache
+def _document() -> bytes:
+    return to_json(openapi(USE_CASES))
+
+
+def _endpoint(app: App, authenticate: Authenticate, by_method: dict[str, UseCase[Any, Any]]) -> Endpoint:
+    async def endpoint(request: Request) -> Response:
+        use_case = by_method["GET" if request.method == "HEAD" else request.method]
+        caller = authenticate(request)
+        require(caller, use_case.permission)  # Before a byte of the body is read.
+        body = await _body(request, _MAX_APPLY_BYTES if use_case is apply else MAX_BODY_BYTES)
+        return await run_in_threadpool(_answer, app, caller, use_case, request, body)
+
+    return endpoint
+
+
+async def _body(request: Request, limit: int) -> bytes:
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            if len(body) > limit:
+                raise problems.TooLarge(
+                    f"The body holds more than the {limit // 2**20} MB that this route takes."
+                )
+    except ClientDisconnect:
+        raise problems.Malformed("The body was cut short.") from None
+    return bytes(body)
+
+
+def _answer(app: App, caller: Caller, use_case: UseCase[Any, Any], request: Request, body: bytes) -> Response:
+    try:
+        parsed = parse(use_case.request, _fields(use_case, request, body))
+    except Invalid as error:
+        if any(found.path == ("Id",) for found in error.problems) and "Id" in request.path_params:
+            raise NotFound(
+                "There is nothing at this address: its Id must be a number that is in use."
+            ) from None
+        raise
+    result = use_case(app, caller, parsed)
+    if result is None:
+        return Response(status_code=use_case.status, headers=_HEADERS)
+    headers = dict(_HEADERS)
+    if (revision := getattr(result, "revision", None)) is not None:
+        headers["ETag"] = f'"{revision}"'
+    if use_case.status == 201 and hasattr(result, "id"):
+        headers["Location"] = f"{PREFIX}{use_case.route}/{result.id}"
+    return Response(
+        response_adapter(use_case).dump_json(result), use_case.status, headers, "application/json"
+    )
+
+
+def _fields(use_case: UseCase[Any, Any], request: Request, body: bytes) -> dict[str, Any]:
+    where = places(use_case)
+    fields: dict[str, Any] = dict(request.query_params)
+    if use_case.method in ("POST", "PUT"):
+        if fields:  # A DryRun that was passed over would do harm.
+            raise Invalid(
+                *(Problem((key[:100],), "this route takes no query; use the body") for key in fields)
+            )
+        fields = {"Definition": _json_object(body)} if "Definition" in where else _json_object(body)
+    outside = dict(request.path_params)
+    if "IfMatch" in where and "if-match" in request.headers:
+        outside["IfMatch"] = request.headers["if-match"]
+    for key in outside:
+        fields.pop(key_in(fields, key) or key, None)
+    return fields | outside
+
+
+def _json_object(body: bytes) -> dict[str, Any]:
+    try:
+        value = from_json(body.removeprefix(b"\xef\xbb\xbf").strip() or b"{}", allow_inf_nan=False)
+    except ValueError as error:
+        raise problems.Malformed(f"The body is not valid JSON: {error}.") from None
+    if not isinstance(value, dict):
+        raise Invalid("The body must be a JSON object.")
+    return value
+
+
+async def _on_error(request: Request, error: Exception) -> Response:
+    headers: Mapping[str, str] = {}
+    if isinstance(error, TaskmasterError):
+        body = problems.to_problem(error)
+        headers = {"WWW-Authenticate": "Bearer"} if body["status"] == 401 else {}
+    elif isinstance(error, HTTPException):
+        headers = error.headers or {}
+        what = (
+            f"This address takes only {headers['Allow']}" if "Allow" in headers else "There is no such route"
+        )
+        body = problems.problem(error.status_code, f"{what}. {PREFIX}/openapi.json lists them all.")
+    else:
+        body = problems.problem(500, "The server met an unexpected error. Its log has the cause.")
+    return Response(to_json(body), body["status"], {**_HEADERS, **headers}, problems.MEDIA_TYPE)

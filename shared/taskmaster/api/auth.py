@@ -1,0 +1,93 @@
+"""Who is calling: the holder of a local server's token, or someone whom App Service has signed in."""
+
+import base64
+import hmac
+from collections.abc import Callable, Mapping
+from typing import get_args
+
+from pydantic import BaseModel
+from starlette.requests import Request
+
+from taskmaster.api.wire import CSRF_HEADER, PREFIX
+from taskmaster.model.audit import Caller, Role
+from taskmaster.model.errors import Forbidden, Unauthenticated
+
+Authenticate = Callable[[Request], Caller]
+
+_TOKEN_HOLDER = Caller.model_construct(name="token holder", roles=frozenset({"Admin"}))
+_PROBE = Caller.model_construct(name="anyone", roles=frozenset({"Reader"}))
+_ROLES: dict[str, Role] = {role.casefold(): role for role in get_args(Role)}
+_NAME_CLAIMS = (
+    "preferred_username",
+    "upn",
+    "http://schemas.xmlsoap.org/ws/2005/05/identity/claims/upn",
+    "oid",
+    "http://schemas.microsoft.com/identity/claims/objectidentifier",
+)
+
+
+def _bearer(request: Request) -> str:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.casefold() == "bearer" else ""
+
+
+def token_auth(token: str) -> Authenticate:
+    """The token's holder is an Admin. Health is open, and only the front page takes the token in its link."""
+
+    def authenticate(request: Request) -> Caller:
+        path = request.scope["path"]
+        if path == f"{PREFIX}/health":
+            return _PROBE
+        given = _bearer(request) or (request.query_params.get("token", "") if path == "/" else "")
+        if not given or not hmac.compare_digest(given.encode(), token.encode()):
+            raise Unauthenticated(
+                "The token is missing or wrong. Send the one that `taskmaster serve` printed, as "
+                "'Authorization: Bearer TOKEN' or, for the command line, in TASKMASTER_TOKEN."
+            )
+        return _TOKEN_HOLDER
+
+    return authenticate
+
+
+class _Claim(BaseModel, defer_build=True):
+    typ: str
+    val: str
+
+
+class _Principal(BaseModel, defer_build=True):
+    claims: list[_Claim]
+    name_typ: str | None = None
+    role_typ: str | None = None
+
+
+def app_service_auth(env: Mapping[str, str]) -> Authenticate:
+    """The principal's header is unsigned: only App Service authentication keeps outsiders from setting it."""
+    is_guarded = env.get("WEBSITE_AUTH_ENABLED", "").casefold() == "true"
+
+    def authenticate(request: Request) -> Caller:
+        if not is_guarded:
+            raise Unauthenticated("App Service authentication is off, so everyone is refused. Turn it on.")
+        caller = _caller(request.headers.get("x-ms-client-principal", ""))
+        # A page on another site can make a browser send its cookie, but neither of these headers.
+        if request.method not in ("GET", "HEAD") and not (
+            _bearer(request) or request.headers.get(CSRF_HEADER)
+        ):
+            raise Forbidden(f"A change that is signed in by a cookie needs the header {CSRF_HEADER}.")
+        return caller
+
+    return authenticate
+
+
+def _caller(header: str) -> Caller:
+    try:
+        principal = _Principal.model_validate_json(base64.b64decode(header + "=="))
+    except ValueError:
+        raise Unauthenticated("Sign in first, or send a bearer token for this app.") from None
+    claims = {claim.typ: claim.val for claim in principal.claims}
+    # A display name comes last, since two people can share one.
+    names = (claims.get(kind or "") for kind in (*_NAME_CLAIMS, principal.name_typ))
+    roles = {claim.val.casefold() for claim in principal.claims if claim.typ in ("roles", principal.role_typ)}
+    return Caller(
+        name=next(filter(None, names), "unnamed")[:300],
+        roles=frozenset(_ROLES[role] for role in roles & _ROLES.keys()),
+    )

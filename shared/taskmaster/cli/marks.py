@@ -1,0 +1,87 @@
+"""watermark show, set and reset."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from taskmaster.cli.output import print_json, print_table, say, warn
+from taskmaster.cli.session import Session
+from taskmaster.model.errors import Invalid
+
+if TYPE_CHECKING:
+    from taskmaster.operations.marks import Mark
+
+TaskPath = Annotated[str, typer.Argument(metavar="TASK", help="Written as flow/group/task.")]
+
+
+def show(
+    context: typer.Context,
+    path: Annotated[str | None, typer.Argument(metavar="[PATH]", help="A flow, group or task.")] = None,
+) -> None:
+    """Show the marks under a path, or all of them."""
+    from taskmaster.operations.marks import list_marks
+    from taskmaster.operations.paging import MAX_PAGE
+
+    session: Session = context.obj
+    marks: list[Mark] = []
+    while True:
+        page = session.call(list_marks, Path=path, PageSize=MAX_PAGE, Page=len(marks) // MAX_PAGE + 1)
+        marks += page.items
+        if len(page.items) < MAX_PAGE:
+            break
+    if session.json:
+        print_json({"Items": marks})
+    elif marks:
+        rows = ((m.task, m.type, m.column, m.value or "(none)", m.changed_at) for m in marks)
+        print_table(("Task", "Type", "Column", "Value", "Changed (UTC)"), rows)
+    else:
+        say(f"No task in '{path}' has a water mark." if path else "No task has a water mark.")
+
+
+def move(
+    context: typer.Context,
+    path: TaskPath,
+    value: Annotated[
+        str, typer.Argument(metavar="VALUE", help="An ISO 8601 time, a whole number or an LSN.")
+    ],
+) -> None:
+    """Move a task's mark. The next load reads what lies above it."""
+    from taskmaster.operations.marks import get_mark, set_mark
+
+    session: Session = context.obj
+    old = session.call(get_mark, Id=_task_id(session, path))
+    if old.value is not None:
+        session.confirm(
+            f"The mark of '{old.task}' is {old.value}. A lower one delivers rows again, and a higher one "
+            f"skips rows. Set it to {value}?"
+        )
+    new = session.call(set_mark, Id=old.id, Value=value, IfMatch=str(old.revision))
+    if session.json:
+        print_json(new)
+    else:
+        say(f"The mark of '{new.task}' is now {new.value}.")
+
+
+def reset(context: typer.Context, path: TaskPath) -> None:
+    """Make a load start over from the beginning."""
+    from taskmaster.operations.marks import reset_mark
+
+    session: Session = context.obj
+    id = _task_id(session, path)
+    foreseen = session.call(reset_mark, Id=id, DryRun=True)
+    warn("\n".join(foreseen.consequences))
+    session.confirm("Reset it?")
+    done = session.call(reset_mark, Id=id)
+    if session.json:
+        print_json(done)
+    else:
+        say(f"'{done.task}' is reset.")
+
+
+def _task_id(session: Session, path: str) -> int:
+    from taskmaster.operations.deployment import locate
+
+    found = session.call(locate, Path=path)
+    if found.kind != "Task":
+        raise Invalid(f"'{found.path}' is a {found.kind.lower()}. Name one task, as flow/group/task.")
+    return found.id

@@ -1,0 +1,80 @@
+"""What the options that every command takes amount to."""
+
+import getpass
+import sys
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from taskmaster.cli.output import warn
+from taskmaster.model.errors import Invalid, Refused
+
+if TYPE_CHECKING:
+    from taskmaster.app import App
+    from taskmaster.model.audit import Caller
+    from taskmaster.operations.client import Client
+    from taskmaster.operations.use_case import R, UseCase
+
+
+class Session:
+    def __init__(
+        self, env: Mapping[str, str], home: str | None, url: str | None, json: bool, yes: bool
+    ) -> None:
+        if "" in (home, url):
+            raise Invalid(f"{'--home' if home == '' else '--url'} needs a value.")
+        if home and url:
+            raise Invalid("Give --home or --url, not both.")
+        self.env = {**env, "TASKMASTER_HOME": home} if home else env
+        self.url = url or (None if home else env.get("TASKMASTER_URL"))
+        self.json = json
+        self._yes = yes
+
+    def open_app(self) -> "App":
+        """For a command that works in this process only. The caller closes it."""
+        from taskmaster.app import App
+
+        if self.url:
+            raise Invalid("This command works on a home, not through an address. Drop --url, or give --home.")
+        return App(self.env)
+
+    @cached_property
+    def client(self) -> "Client":
+        if self.url:
+            from taskmaster.api.client import HttpClient
+
+            return HttpClient(self.url, self.env.get("TASKMASTER_TOKEN"))
+        from taskmaster.operations.client import LocalClient
+
+        return LocalClient(self.open_app(), local_caller())
+
+    def call(self, use_case: "UseCase[Any, R]", **fields: Any) -> "R":
+        """Fields are named as in the API, and None leaves one out."""
+        from taskmaster.operations.validation import parse
+
+        request = parse(use_case.request, fields)
+        return self.client.call(use_case, request)
+
+    def confirm(self, question: str) -> None:
+        if self._yes:
+            return
+        warn(f"{question} [y/N] ", end="")
+        answer = sys.stdin.readline()
+        if not (sys.stdin.isatty() and answer):
+            warn("")
+        if answer.strip().casefold() not in ("y", "yes"):
+            raise Refused("Nothing was changed. Answer y, or add --yes, to go ahead.")
+
+    def close(self) -> None:
+        if "client" in vars(self):
+            self.client.close()
+
+
+def local_caller() -> "Caller":
+    """Whoever can open the home can change all that is in it."""
+    from taskmaster.model.audit import Caller
+
+    try:
+        name = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        name = "local user"
+    return Caller(name=name, roles=frozenset({"Admin"}))

@@ -1,0 +1,1 @@
+"""Systems, schedules, flows, groups and tasks: one save path behind YAML and the API."""

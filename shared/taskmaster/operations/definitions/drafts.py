@@ -1,0 +1,219 @@
+"""Checks one definition by itself, before it meets the others."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import PurePosixPath, PureWindowsPath
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import to_json
+
+from taskmaster.model.definitions import Definition, Flow, Group, Kind, Schedule, Task
+from taskmaster.model.errors import Problem
+from taskmaster.model.secret_refs import references
+from taskmaster.model.systems import SYSTEM_TYPES, BaseSystem, FileServer, Rest, SQLite
+from taskmaster.operations.validation import (
+    TEXT,
+    Path,
+    Problems,
+    Shape,
+    key_in,
+    problems_in,
+    shape_of,
+    suggest,
+    tidy,
+)
+from taskmaster.scheduling.cron import check_cron
+from taskmaster.tasks.registry import TASK_TYPES
+from taskmaster.tasks.settings import Settings
+
+MAX_DEFINITION_BYTES = 400_000
+
+MODELS: dict[Kind, type[Definition]] = {"Schedule": Schedule, "Flow": Flow, "Group": Group, "Task": Task}
+_CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie", "x-api-key")
+
+
+@dataclass(frozen=True)
+class Draft:
+    spec: Definition
+    at: Path = ()
+    """Where it is in the request."""
+    id: int | None = None
+    """The definition to change. With none, it is found by its path."""
+    must_be_new: bool = False
+    renamed_from: str | None = None
+    settings: Settings | None = None
+    """Of a task with no problem so far."""
+
+
+@dataclass
+class Drafts:
+    """The definitions of one request, and what is wrong with them."""
+
+    folder: str | None = None
+    """Where relative paths start."""
+    items: list[Draft] = field(default_factory=list)
+    problems: Problems = field(default_factory=Problems)
+    notices: list[Problem] = field(default_factory=list)
+    unreadable: set[tuple[Kind, str]] = field(default_factory=set)
+    """By folded name. Naming one of these is not a further problem."""
+
+    def read(
+        self,
+        kind: Kind,
+        given: dict[str, Any],
+        at: Path = (),
+        id: int | None = None,
+        must_be_new: bool = False,
+    ) -> Definition | None:
+        """Adds as much of the definition as is valid, so that its other problems are found too."""
+        count = len(self.problems)
+        type_name = self._type(kind, given, at) if kind in ("System", "Task") else ""
+        if kind == "System" and not type_name:
+            self._give_up(kind, given)
+            return None
+        model = SYSTEM_TYPES[type_name] if kind == "System" else MODELS[kind]
+        data = tidy(given, _shape(model, type_name), at, self.problems)
+        renamed_from = self._renamed_from(data.pop("RenamedFrom", None), at)
+        if kind in ("System", "Task"):
+            data["Type"] = type_name
+        if (spec := self._validate(model, data, at)) is None:
+            self._give_up(kind, given)
+            return None
+        if isinstance(spec, SQLite | FileServer):
+            spec = spec.but(path=self._absolute(spec.path, (*at, "Path")))
+        self.problems.add_under(at, _problems_of(spec))
+        self.notices += [Problem((*at, *notice.path), notice.message) for notice in _notices_of(spec)]
+        draft = Draft(spec, at, id, must_be_new, renamed_from)
+        has_settings = not any(
+            "TaskMasterJson" in problem.path[len(at) :][:1] for problem in self.problems[count:]
+        )
+        if isinstance(spec, Task) and type_name and has_settings:
+            settings = self._settings(spec, (*at, "TaskMasterJson"))
+            draft = replace(draft, settings=settings if len(self.problems) == count else None)
+        self.items.append(draft)
+        return spec
+
+    def _give_up(self, kind: Kind, given: dict[str, Any]) -> None:
+        self.unreadable.add((kind, str(given.get(key_in(given, "Name") or "")).strip().casefold()))
+
+    def _type(self, kind: Kind, given: dict[str, Any], at: Path) -> str:
+        known = list(SYSTEM_TYPES if kind == "System" else TASK_TYPES)
+        written = given.get(key_in(given, "Type") or "")
+        if not isinstance(written, str):
+            self.problems.add((*at, "Type"), f"this key is required; use one of {', '.join(known)}")
+            return ""
+        for name in known:
+            if name.casefold().replace(" ", "") == written.casefold().replace(" ", ""):
+                return name
+        self.problems.add((*at, "Type"), f"unknown type of {kind.lower()}; {suggest(written, known)}")
+        return ""
+
+    def _renamed_from(self, given: Any, at: Path) -> str | None:
+        if given is None or isinstance(given, str):
+            return given
+        self.problems.add((*at, "RenamedFrom"), "expected the former name, as text")
+        return None
+
+    def _validate(self, model: type[Definition], data: dict[str, Any], at: Path) -> Definition | None:
+        try:
+            return model.model_validate(data)
+        except ValidationError as error:
+            found = problems_in(error, data)
+        if issubclass(model, BaseSystem):
+            self.problems.add_under(at, (_without_values(problem, data) for problem in found))
+            return None
+        self.problems.add_under(at, found)
+        wrong = {problem.path[0] for problem in found if problem.path}
+        try:
+            return model.model_validate({key: value for key, value in data.items() if key not in wrong})
+        except ValidationError:
+            return None
+
+    def _absolute(self, path: str, at: Path) -> str:
+        if not path.isprintable():
+            self.problems.add(at, "a path cannot hold control characters; put it in single quotes")
+        elif PurePosixPath(path).is_absolute() or PureWindowsPath(path).is_absolute():
+            pass
+        elif self.folder is None:
+            self.problems.add(
+                at, "write the full path, as workers see it; the server has no file to start from"
+            )
+        else:
+            return os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))  # noqa: PTH111, PTH118
+        return path
+
+    def _settings(self, task: Task, at: Path) -> Settings | None:
+        try:
+            settings: Settings = TASK_TYPES[task.type].parse(task)
+        except ValidationError as error:
+            for problem in problems_in(error, task.task_master_json):
+                self.problems.add((*at, *problem.path), problem.message + _slip(problem, task))
+            return None
+        self.notices += settings.unknown_keys(at)
+        return settings
+
+
+@cache
+def _shape(model: type[Definition], type_name: str) -> Shape:
+    shape = shape_of(model).with_keys(RenamedFrom=TEXT)
+    if model is Task and type_name:
+        return shape.with_keys(TaskMasterJson=shape_of(TASK_TYPES[type_name].settings))
+    return shape
+
+
+def _slip(problem: Problem, task: Task) -> str:
+    """Settings keep unknown keys, so a misspelt one shows only as a missing one."""
+    given: Any = task.task_master_json
+    for part in problem.path[:-1]:
+        given = given.get(key_in(given, part)) if isinstance(given, dict) else None
+    if not problem.path or not isinstance(given, dict) or key_in(given, problem.path[-1]):
+        return ""
+    from difflib import get_close_matches
+
+    near = get_close_matches(str(problem.path[-1]), given, n=1, cutoff=0.8)
+    return f" (is {near[0]} a slip for it?)" if near else ""
+
+
+def _without_values(problem: Problem, data: dict[str, Any]) -> Problem:
+    """A library's message may quote a part of an address, and that may be a password."""
+    value = str(data.get(str(problem.path[0]), "")) if problem.path else ""
+    message = re.sub(r"'([^']{2,})'", lambda m: "the value" if m[1] in value else m[0], problem.message)
+    return Problem(problem.path, message)
+
+
+def _problems_of(spec: Definition) -> Iterator[Problem]:
+    if len(to_json(spec)) > MAX_DEFINITION_BYTES:
+        yield Problem((), f"one definition holds at most {MAX_DEFINITION_BYTES:,} bytes")
+    if isinstance(spec, Schedule):
+        try:
+            check_cron(spec.cron)
+        except ValueError as error:
+            yield Problem(("Cron",), str(error))
+    if isinstance(spec, BaseSystem):
+        for path, text in _texts(spec.model_dump(exclude={"description"}), ()):
+            try:
+                references(text)
+            except ValueError as error:
+                yield Problem(path, str(error))
+
+
+def _texts(value: Any, at: Path) -> Iterator[tuple[Path, str]]:
+    if isinstance(value, str):
+        yield at, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from _texts(item, (*at, key))
+
+
+def _notices_of(spec: Definition) -> Iterator[Problem]:
+    for name, value in spec.headers.items() if isinstance(spec, Rest) else ():
+        if name.casefold() in _CREDENTIAL_HEADERS and "$insertsecret" not in value.casefold():
+            yield Problem(
+                ("Headers", name),
+                "this looks like a credential, and every reader can see it; store it with "
+                "`taskmaster secret set NAME` and write $InsertSecret($SecretName(NAME))$END",
+            )

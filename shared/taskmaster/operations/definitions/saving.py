@@ -1,0 +1,99 @@
+"""The one way in which definitions are saved, whether they come from a file or through the API."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from taskmaster.app import App
+from taskmaster.loads.book import owner_of
+from taskmaster.model.audit import Caller
+from taskmaster.model.definitions import Definition, Saved, Task, kind_of, path_of
+from taskmaster.model.errors import Problem
+from taskmaster.model.resolved import ResolvedTask
+from taskmaster.operations.access import require, to_change
+from taskmaster.operations.definitions.drafts import Drafts
+from taskmaster.operations.definitions.layout import Layout
+from taskmaster.operations.definitions.links import link
+from taskmaster.store.state import State
+from taskmaster.store.transaction import Transaction
+from taskmaster.tasks.connections import Connections
+from taskmaster.tasks.log import Log
+from taskmaster.tasks.registry import TASK_TYPES
+
+
+@dataclass
+class Plan:
+    changes: list[tuple[Saved[Any] | None, Definition]]
+    """Each as it is stored, if it is, and as it will be."""
+    unchanged: list[Saved[Any]]
+    notices: list[Problem]
+    retiring: list[tuple[ResolvedTask, str]]
+    """Tasks, with their owners, as they were before their type or source changed."""
+    saved: list[Saved[Any]] = field(default_factory=list)
+
+
+def plan(state: State, caller: Caller, drafts: Drafts) -> Plan:
+    """Changes nothing. Raises Invalid with every problem, or Forbidden."""
+    layout = Layout(state.catalog, drafts)
+    link(layout, drafts.unreadable)
+    layout.problems.raise_any()
+    result = Plan([], [], layout.notices, [])
+    for id, spec in layout.specs.items():
+        old = state.catalog.by_id.get(id)
+        if old and old.spec == spec:
+            result.unchanged.append(old)
+            continue
+        require(caller, to_change(kind_of(spec)), f"{kind_of(spec).lower()} '{path_of(spec)}'")
+        result.changes.append((old, spec))
+        if old and isinstance(spec, Task):
+            task = state.catalog.task(id)
+            source = layout.find("System", spec.source_system or "")
+            if task.spec.type != spec.type or (task.source and task.source.id != source):
+                result.retiring.append((task, owner_of(state, id)))
+    return result
+
+
+def save(app: App, caller: Caller, drafts: Callable[[State], Drafts]) -> Plan:
+    """All or nothing. `drafts` is called inside the transaction, and may refuse."""
+
+    def change(txn: Transaction) -> Plan:
+        result = plan(txn.state, caller, drafts(txn.state))
+        result.saved = [write(txn, caller, old, spec) for old, spec in result.changes]
+        return result
+
+    result = app.store.transact(change)
+    for task, owner in result.retiring:
+        if failure := retire(app, task, owner):
+            result.notices.append(Problem((), f"{failure} Remove it there by hand."))
+    return result
+
+
+def write(txn: Transaction, caller: Caller, old: Saved[Any] | None, spec: Definition) -> Saved[Any]:
+    """For a definition whose references are known to hold."""
+    saved = txn.save(spec, caller.name, old.id if old else None)
+    detail = ", ".join(differences(old.spec, spec)) if old else ""
+    txn.audit(caller.name, f"{'Change' if old else 'Create'}{kind_of(spec)}", path_of(spec), detail)
+    return saved
+
+
+def differences(old: Definition, new: Definition) -> dict[str, tuple[Any, Any]]:
+    """Before and after, by keys such as `TaskMasterJson.Source.TableName`."""
+
+    def compare(before: Any, after: Any, key: str) -> dict[str, tuple[Any, Any]]:
+        if not (isinstance(before, dict) and isinstance(after, dict)):
+            return {} if before == after else {key.lstrip("."): (before, after)}
+        parts = (compare(before.get(name), after.get(name), f"{key}.{name}") for name in before | after)
+        return {name: pair for part in parts for name, pair in part.items()}
+
+    return compare(old.model_dump(mode="json"), new.model_dump(mode="json"), "")
+
+
+def retire(app: App, task: ResolvedTask, owner: str) -> str:
+    """Removes what the task keeps at its source. Returns what went wrong, if anything did."""
+    log = Log(app.store.clock)
+    try:
+        TASK_TYPES[task.spec.type].retire(task, owner, Connections(app.backend, log))
+    except Exception as error:
+        cause = log.clean(str(error)).rstrip(". ")
+        return f"What '{task.path}' keeps at '{task.spec.source_system}' could not be removed: {cause}."
+    return ""

@@ -1,0 +1,100 @@
+"""What concerns the deployment as a whole: health, task types, secrets, the audit trail and paths."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from taskmaster.app import App
+from taskmaster.model.audit import AuditEntry, Caller
+from taskmaster.model.base import SecretName, Value
+from taskmaster.model.definitions import Kind, kind_of, path_of
+from taskmaster.model.systems import SYSTEM_TYPES, SystemKind
+from taskmaster.operations.access import Permission
+from taskmaster.operations.paging import CursorQuery, Items, Stretch
+from taskmaster.operations.paths import by_path
+from taskmaster.operations.use_case import Nothing, use_case
+from taskmaster.tasks.registry import TASK_TYPES
+
+
+class Health(Value):
+    status: Literal["Healthy"] = "Healthy"
+
+
+class TaskTypeView(Value):
+    name: str
+    description: str
+    is_load: bool
+    source_system_types: list[str]
+    target_system_types: list[str]
+    water_mark_types: tuple[str, ...]
+    json_schema: dict[str, Any]
+    """Of `TaskMasterJson`."""
+
+
+class SetSecret(Value):
+    name: SecretName
+    value: str = Field(min_length=1, repr=False)
+
+
+class PathQuery(Value):
+    path: str
+    """A flow, flow/group or flow/group/task, in any letter case."""
+
+
+class Located(Value):
+    id: int
+    kind: Kind
+    path: str
+
+
+@use_case("GET", "/health", Permission.READ)
+def get_health(app: App, caller: Caller, request: Nothing) -> Health:
+    """Succeeds if the state can be read."""
+    with app.store.read():
+        return Health()
+
+
+@use_case("GET", "/task-types", Permission.READ)
+def list_task_types(app: App, caller: Caller, request: Nothing) -> Items[TaskTypeView]:
+    """Lists the task types, each with the JSON Schema of its settings."""
+
+    def types_of(kind: SystemKind | None) -> list[str]:
+        return [name for name, model in SYSTEM_TYPES.items() if model.kind == kind]
+
+    return Items(
+        items=[
+            TaskTypeView(
+                name=name,
+                description=task_type.__doc__ or "",
+                is_load=task_type.traits.is_load,
+                source_system_types=types_of(task_type.source_kind),
+                target_system_types=types_of(task_type.target_kind),
+                water_mark_types=task_type.mark_types,
+                json_schema=task_type.settings.model_json_schema(),
+            )
+            for name, task_type in TASK_TYPES.items()
+        ]
+    )
+
+
+@use_case("PUT", "/secrets/{Name}", Permission.ADMINISTER, status=204)
+def set_secret(app: App, caller: Caller, request: SetSecret) -> None:
+    """Stores a secret. Nothing ever returns it."""
+    app.backend.secrets.set(request.name, request.value)
+    app.store.transact(lambda txn: txn.audit(caller.name, "SetSecret", request.name))
+
+
+@use_case("GET", "/audit", Permission.READ)
+def list_audit(app: App, caller: Caller, request: CursorQuery) -> Stretch[AuditEntry]:
+    """Lists every change and action, newest first."""
+    with app.store.read():  # Brings in what other processes have committed.
+        pass
+    return request.take(app.history.audit(request.cursor), lambda entry: entry.id)
+
+
+@use_case("GET", "/paths", Permission.READ)
+def locate(app: App, caller: Caller, request: PathQuery) -> Located:
+    """Finds the id of the flow, group or task at a path."""
+    with app.store.read() as state:
+        saved = by_path(state.catalog, request.path)
+    return Located(id=saved.id, kind=kind_of(saved.spec), path=path_of(saved.spec))

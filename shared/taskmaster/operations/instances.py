@@ -1,0 +1,176 @@
+"""Instances, their attempts and logs, and load logs."""
+
+import heapq
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from itertools import groupby, islice
+from typing import Annotated
+
+from taskmaster.app import App
+from taskmaster.model.audit import Caller
+from taskmaster.model.base import Value, one_of
+from taskmaster.model.definitions import Group, Task
+from taskmaster.model.errors import NotFound
+from taskmaster.model.instances import ACTIVE, COMPLETED, Execution, Instance, LogLine, Status
+from taskmaster.model.loads import Load
+from taskmaster.operations.access import Permission
+from taskmaster.operations.paging import CursorQuery, Items, Position, Stretch
+from taskmaster.operations.paths import by_id, by_path, clean_path, some
+from taskmaster.operations.use_case import ById, use_case
+from taskmaster.scheduling.blockers import explain
+from taskmaster.scheduling.lifecycle import execution_of
+from taskmaster.store.state import State
+
+MAX_SCANNED = 3000
+"""Instances that one request looks at. A page that reaches it may be short, and still has a `Next`."""
+_OPEN = ACTIVE | {Status.WAITING, Status.SUSPENDED}
+
+
+class InstanceView(Value):
+    id: int
+    task: str
+    status: Status
+    attempts: int
+    rows: int | None
+    message: str
+    """How it ended, or why it is not running."""
+    slot: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+    task_id: int
+    run_id: int | None
+    started_by: str | None
+
+
+class InstanceQuery(CursorQuery):
+    path: str | None = None
+    """A flow, flow/group or flow/group/task."""
+    status: Annotated[Status | None, one_of(*Status)] = None
+
+
+class OfInstance(Value):
+    id: Position
+
+
+class OfExecution(OfInstance):
+    attempt: Position
+
+
+class LoadQuery(ById, CursorQuery):
+    pass
+
+
+def view(instance: Instance, state: State | None = None) -> InstanceView:
+    """Give the state for an instance that is open in it."""
+    message = instance.message
+    if state and (reasons := some(explain(state, instance), "; ", most=3)):
+        message = f"{reasons[0].upper()}{reasons[1:]}." + (f" Last attempt: {message}" if message else "")
+    shown = {name: getattr(instance, name) for name in InstanceView.model_fields}
+    return InstanceView(**shown | {"message": message})
+
+
+def newest_first(*sources: Iterable[Instance]) -> Iterator[Instance]:
+    """Merges. Of an instance that is in several, the first source's is kept."""
+    merged = heapq.merge(*sources, key=lambda instance: -instance.id)
+    return (next(same) for _, same in groupby(merged, key=lambda instance: instance.id))
+
+
+def _scope(state: State, path: str | None) -> tuple[int | None, Callable[[Instance], bool]]:
+    """Whose history to read, and which instances are meant."""
+    if not path:
+        return None, lambda _: True
+    saved = by_path(state.catalog, path)
+    if isinstance(saved.spec, Task):
+        return saved.id, lambda instance: instance.task_id == saved.id
+    if isinstance(saved.spec, Group):
+        flow = by_path(state.catalog, saved.spec.flow)
+        return flow.id, lambda instance: instance.group_id == saved.id
+    return saved.id, lambda instance: instance.flow_id == saved.id
+
+
+@use_case("GET", "/instances", Permission.READ)
+def list_instances(app: App, caller: Caller, request: InstanceQuery) -> Stretch[InstanceView]:
+    """Lists instances, newest first."""
+    try:
+        with app.store.read() as state:
+            owner, is_meant = _scope(state, request.path)
+    except NotFound:  # It may have been deleted, and its history stays.
+        prefix = clean_path(request.path or "").casefold() + "/"
+        found = _page(app, request, None, lambda instance: f"{instance.task}/".casefold().startswith(prefix))
+        if found.items or request.cursor:
+            return found
+        raise
+    return _page(app, request, owner, is_meant)
+
+
+def _page(
+    app: App, request: InstanceQuery, owner: int | None, is_meant: Callable[[Instance], bool]
+) -> Stretch[InstanceView]:
+    def is_wanted(instance: Instance) -> bool:
+        return is_meant(instance) and request.status in (None, instance.status)
+
+    with app.store.read(fresh=False) as state:
+        earlier = (i for i in state.instances.values() if not request.cursor or i.id < request.cursor)
+        opened = heapq.nlargest(request.page_size + 1, filter(is_wanted, earlier), key=lambda i: i.id)
+        views = {instance.id: view(instance, state) for instance in opened}
+    items: list[InstanceView] = []
+    for scanned, instance in enumerate(newest_first(opened, _ended(app, request, owner)), 1):
+        if is_wanted(instance):
+            if len(items) == request.page_size:
+                return Stretch(items=items, next=items[-1].id)
+            items.append(views.get(instance.id) or view(instance))
+        if scanned == MAX_SCANNED:
+            return Stretch(items=items, next=instance.id)
+    return Stretch(items=items)
+
+
+def _ended(app: App, request: InstanceQuery, owner: int | None) -> Iterable[Instance]:
+    if request.status in _OPEN:
+        return ()
+    if request.status and request.status not in COMPLETED and not owner:
+        return app.history.troubles(request.cursor)
+    return app.history.instances(owner, request.cursor)
+
+
+def _find(app: App, id: int) -> tuple[Instance, InstanceView]:
+    with app.store.read() as state:
+        if instance := state.instances.get(id):
+            return instance, view(instance, state)
+    if instance := app.history.instance(id):
+        return instance, view(instance)
+    raise NotFound(f"There is no instance {id}. `taskmaster instances` lists them.")
+
+
+@use_case("GET", "/instances/{Id}", Permission.READ)
+def get_instance(app: App, caller: Caller, request: OfInstance) -> InstanceView:
+    """Reads one instance."""
+    return _find(app, request.id)[1]
+
+
+@use_case("GET", "/instances/{Id}/executions", Permission.READ)
+def list_executions(app: App, caller: Caller, request: OfInstance) -> Items[Execution]:
+    """Lists an instance's attempts in order, the running one included."""
+    instance, _ = _find(app, request.id)
+    ended = list(islice(app.history.executions(instance.id), instance.attempts))
+    if instance.attempt and all(execution.attempt != instance.attempts for execution in ended):
+        ended.append(execution_of(instance, instance.attempt))
+    return Items(items=ended)
+
+
+@use_case("GET", "/instances/{Id}/executions/{Attempt}/log", Permission.READ)
+def get_log(app: App, caller: Caller, request: OfExecution) -> Items[LogLine]:
+    """Reads an attempt's log. While it runs, the log is a few seconds behind at most."""
+    instance, _ = _find(app, request.id)
+    if request.attempt > instance.attempts:
+        raise NotFound(
+            f"Instance {instance.id} has no attempt {request.attempt}; it has had {instance.attempts}."
+        )
+    return Items(items=app.history.log(instance.id, request.attempt))
+
+
+@use_case("GET", "/task-masters/{Id}/loads", Permission.READ)
+def list_loads(app: App, caller: Caller, request: LoadQuery) -> Stretch[Load]:
+    """Lists what a data task has delivered, oldest first."""
+    with app.store.read() as state:
+        by_id(state.catalog, "Task", request.id)
+    return request.take(app.history.loads(request.id, request.cursor or 0), lambda load: load.sequence)

@@ -1,0 +1,211 @@
+"""Water marks: reading them, and moving them by hand."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from operator import attrgetter
+from typing import Any
+
+from pydantic import Field
+
+from taskmaster.app import App
+from taskmaster.model.audit import Caller, Revision
+from taskmaster.model.base import Value
+from taskmaster.model.definitions import Saved, Task, path_of
+from taskmaster.model.errors import Invalid, NotFound, Problem, Refused
+from taskmaster.model.instances import Status
+from taskmaster.model.resolved import ResolvedTask
+from taskmaster.operations.access import Permission
+from taskmaster.operations.paging import CursorQuery, Page, PageQuery, Stretch
+from taskmaster.operations.paths import by_id, by_path
+from taskmaster.operations.use_case import ById, Guarded, use_case
+from taskmaster.store.state import State
+from taskmaster.store.transaction import Transaction
+from taskmaster.tasks.registry import TASK_TYPES, mark_basis
+
+_SORTS = {"Id": "id", "Task": "task", "Type": "type", "Column": "column", "ChangedAt": "changed_at"}
+
+
+class Mark(Value):
+    id: int
+    """The task's."""
+    task: str
+    type: str
+    column: str
+    value: str | None
+    """Null until the first load, and after a reset."""
+    revision: int
+    changed_at: datetime | None
+
+
+class MarkQuery(PageQuery):
+    path: str | None = None
+    """A flow, flow/group or flow/group/task."""
+
+
+class SetMark(Guarded):
+    value: str = Field(max_length=200)
+    """An ISO 8601 time, a whole number or an LSN, as the mark's type requires."""
+
+
+class ResetMark(Guarded):
+    dry_run: bool = False
+    """Only says what would follow."""
+
+
+class Reset(Value):
+    task: str
+    dry_run: bool
+    consequences: list[str]
+    revision: int
+
+
+class MarkRevisionQuery(ById, CursorQuery):
+    pass
+
+
+def _mark(state: State, task: Saved[Task]) -> Mark:
+    progress, declared = state.load_state(task.id), task.spec.water_mark
+    return Mark(
+        id=task.id,
+        task=path_of(task.spec),
+        type=declared.type if declared else TASK_TYPES[task.spec.type].mark_types[0],
+        column=declared.column if declared else "",
+        value=progress.mark,
+        revision=progress.mark_revision,
+        changed_at=progress.mark_changed_at,
+    )
+
+
+def _basis(task: Saved[Task]) -> str:
+    if (basis := mark_basis(task.spec)) is None:
+        raise NotFound(f"The task '{path_of(task.spec)}' has no water mark.")
+    return basis
+
+
+def require_at_rest(state: State, task: Saved[Task]) -> None:
+    for instance in state.open_of(task.id):
+        if instance.status is Status.RUNNING or instance.pending:
+            raise Refused(
+                f"Instance {instance.id} of '{instance.task}' is loading. Try again when it has ended."
+            )
+
+
+@use_case("GET", "/water-marks", Permission.READ)
+def list_marks(app: App, caller: Caller, request: MarkQuery) -> Page[Mark]:
+    """Lists the marks of the tasks that have one."""
+    with app.store.read() as state:
+        catalog = state.catalog
+        if request.path:
+            tasks = [catalog.by_id[id] for id in catalog.tasks_under(by_path(catalog, request.path))]
+        else:
+            tasks = catalog.all("Task")
+        tasks = [t for t in tasks if TASK_TYPES[t.spec.type].mark_types and request.finds(path_of(t.spec))]
+        marks = [(task, _mark(state, task)) for task in sorted(tasks, key=attrgetter("id"))]
+    # A task that declares a mark has one. For the others, only their settings can tell.
+    found = [mark for task, mark in marks if task.spec.water_mark or mark_basis(task.spec) is not None]
+    sorts: dict[str, Callable[[Mark], Any]] = {key: attrgetter(name) for key, name in _SORTS.items()}
+    return Page(items=request.cut(found, sorts), total=len(found))
+
+
+@use_case("GET", "/water-marks/{Id}", Permission.READ)
+def get_mark(app: App, caller: Caller, request: ById) -> Mark:
+    """Reads a task's mark."""
+    with app.store.read() as state:
+        _basis(task := by_id(state.catalog, "Task", request.id))
+        return _mark(state, task)
+
+
+@use_case("PUT", "/water-marks/{Id}", Permission.EDIT)
+def set_mark(app: App, caller: Caller, request: SetMark) -> Mark:
+    """Moves a task's mark. The next load reads what lies above it."""
+
+    def move(txn: Transaction) -> Mark:
+        basis = _basis(task := by_id(txn.state.catalog, "Task", request.id))
+        old = _mark(txn.state, task)
+        value = _normalised(old.type, request.value.strip())
+        _require_movable(txn.state, task, request)
+        txn.move_mark(task.id, value, basis, None, caller.name)
+        txn.audit(caller.name, "SetWaterMark", old.task, f"from {old.value or 'none'} to {value}")
+        return _mark(txn.state, task)
+
+    return app.store.transact(move)
+
+
+def _require_movable(state: State, task: Saved[Task], request: Guarded) -> None:
+    request.check(state.load_state(task.id).mark_revision, f"The water mark of '{path_of(task.spec)}'")
+    require_at_rest(state, task)
+
+
+def _normalised(mark_type: str, text: str) -> str:
+    try:
+        return {"DateTime": _time, "BigInt": _integer, "lsn": _lsn}[mark_type](text)
+    except ValueError as error:
+        raise Invalid(Problem(("Value",), str(error))) from None
+
+
+def _time(text: str) -> str:
+    try:
+        return datetime.fromisoformat(text).isoformat()
+    except ValueError:
+        raise ValueError(f"'{text}' is not an ISO 8601 time; write one like 2025-03-01T14:30:00") from None
+
+
+def _integer(text: str) -> str:
+    if not re.fullmatch(r"[-+]?[0-9]+", text) or not -(2**63) <= int(text) < 2**63:
+        raise ValueError(f"'{text}' is not a 64-bit whole number; write digits only, like 15000")
+    return str(int(text))
+
+
+def _lsn(text: str) -> str:
+    from taskmaster.connectors.cdc.lsn import check_lsn
+
+    return check_lsn(text)
+
+
+@use_case("POST", "/water-marks/{Id}/reset", Permission.EDIT)
+def reset_mark(app: App, caller: Caller, request: ResetMark) -> Reset:
+    """Makes a load start over, and says what follows downstream."""
+
+    def reset(txn: Transaction) -> Reset:
+        state = txn.state
+        saved = by_id(state.catalog, "Task", request.id)
+        task, old = state.catalog.task(saved.id), state.load_state(saved.id)
+        if not task.traits.is_load:
+            raise Refused(f"'{task.path}' is a {task.spec.type} task, and has nothing to reset.")
+        _require_movable(state, saved, request)
+        consequences = list(_consequences(state, task))
+        if not request.dry_run:
+            txn.move_mark(task.id, None, old.mark_basis, None, caller.name)
+            txn.put_load_state(task.id, state.load_state(task.id).but(resets=old.resets + 1))
+            txn.audit(caller.name, "ResetWaterMark", task.path, f"from {old.mark or 'none'}")
+        revision = state.load_state(task.id).mark_revision
+        return Reset(task=task.path, dry_run=request.dry_run, consequences=consequences, revision=revision)
+
+    return app.store.transact(reset)
+
+
+def _consequences(state: State, task: ResolvedTask) -> Iterator[str]:
+    has_mark = mark_basis(task.spec) is not None
+    is_cdc = has_mark and _mark(state, state.catalog.by_id[task.id]).type == "lsn"
+    start = "takes a new snapshot of its source" if is_cdc else "reads its source from the beginning"
+    yield f"At its next run, '{task.path}' {start}."
+    effect = "replace its rows" if is_cdc else "merge them on its key or, if it has none, replace its rows"
+    for reader in _readers(state, task):
+        yield f"'{reader.path}' will get every row again, and {effect}."
+
+
+def _readers(state: State, task: ResolvedTask) -> Iterator[ResolvedTask]:
+    """The loads that read from the task's target system, and depend on it."""
+    for id in sorted(state.catalog.dependants(task)):
+        other = state.catalog.task(id)
+        if other.traits.is_load and task.target and other.source and other.source.id == task.target.id:
+            yield other
+
+
+@use_case("GET", "/water-marks/{Id}/revisions", Permission.READ)
+def list_mark_revisions(app: App, caller: Caller, request: MarkRevisionQuery) -> Stretch[Revision]:
+    """Lists each move of a task's mark, newest first."""
+    with app.store.read() as state:
+        by_id(state.catalog, "Task", request.id)
+    return request.take(app.history.mark_revisions(request.id, request.cursor), lambda r: r.revision)

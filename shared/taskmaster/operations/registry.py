@@ -1,0 +1,27 @@
+"""Every use case. One that is declared in any of these places gets its route."""
+
+from typing import Any
+
+from taskmaster.operations import deployment, instances, marks, preview, runs
+from taskmaster.operations.definitions import files, selections
+from taskmaster.operations.definitions.resources import FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
+from taskmaster.operations.use_case import UseCase
+
+_PLACES = (
+    files,
+    SYSTEMS,
+    SCHEDULES,
+    preview,
+    FLOWS,
+    GROUPS,
+    TASKS,
+    selections,
+    runs,
+    instances,
+    marks,
+    deployment,
+)
+
+USE_CASES: list[UseCase[Any, Any]] = [
+    value for place in _PLACES for value in vars(place).values() if isinstance(value, UseCase)
+]

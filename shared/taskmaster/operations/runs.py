@@ -1,0 +1,133 @@
+"""Manual runs: starting one, and following it."""
+
+from collections.abc import Callable
+from itertools import takewhile
+from typing import Any
+
+from taskmaster.app import App
+from taskmaster.model.audit import Caller
+from taskmaster.model.base import Value
+from taskmaster.model.definitions import DEFAULT_RUNTIME, Saved, path_of
+from taskmaster.model.errors import NotFound, Refused
+from taskmaster.model.instances import Instance, Status
+from taskmaster.operations.access import Permission
+from taskmaster.operations.instances import InstanceView, view
+from taskmaster.operations.paging import Position
+from taskmaster.operations.paths import by_id, by_path, label, some
+from taskmaster.operations.use_case import ById, use_case
+from taskmaster.scheduling import planning
+from taskmaster.store.catalog import Catalog
+from taskmaster.store.state import State
+from taskmaster.store.transaction import Transaction
+from taskmaster.worker.run_here import is_settled
+
+_MOST_SHOWN = 20
+
+
+class StartRun(Value):
+    path: str
+    """A flow, flow/group or flow/group/task."""
+
+
+class Started(Value):
+    run_id: int
+    instance_ids: list[int]
+    left_out: list[str]
+    """The inactive tasks under the path."""
+
+
+class OfRun(Value):
+    id: Position
+
+
+class Run(Value):
+    id: int
+    is_settled: bool
+    """Nothing more can happen in it."""
+    instances: list[InstanceView]
+
+
+class Progress(Value):
+    is_settled: bool
+    open: int
+    """How many of its instances have not ended."""
+    running: list[str]
+    """The first few tasks that are at work."""
+    delayed: list[InstanceView]
+    """The first few that wait for a retry, or for a self-hosted worker."""
+
+
+@use_case("POST", "/runs", Permission.RUN, status=202)
+def start_run(app: App, caller: Caller, request: StartRun) -> Started:
+    """Starts one run of the active tasks under a path."""
+    return _start(app, caller, lambda catalog: by_path(catalog, request.path))
+
+
+@use_case("POST", "/task-masters/{Id}/run", Permission.RUN, status=202)
+def run_task(app: App, caller: Caller, request: ById) -> Started:
+    """Runs one task now."""
+    return _start(app, caller, lambda catalog: by_id(catalog, "Task", request.id))
+
+
+def _start(app: App, caller: Caller, find: Callable[[Catalog], Saved[Any]]) -> Started:
+    def start(txn: Transaction) -> Started:
+        catalog = txn.state.catalog
+        saved = find(catalog)
+        tasks = [catalog.task(id) for id in sorted(catalog.tasks_under(saved))]
+        if not tasks:
+            raise Refused(f"The {label(saved)} has no tasks to run.")
+        if not (active := [task for task in tasks if not task.inactive]):
+            reasons = some(list(dict.fromkeys(task.inactive for task in tasks)), most=3)
+            raise Refused(
+                f"Nothing in '{path_of(saved.spec)}' can run: {reasons}. Set IsActive to true first."
+            )
+        ids = [instance.id for instance in planning.start_run(txn, active, caller.name)]
+        txn.audit(caller.name, "Run", path_of(saved.spec), f"run {ids[0]}")
+        return Started(run_id=ids[0], instance_ids=ids, left_out=[t.path for t in tasks if t.inactive])
+
+    return app.store.transact(start)
+
+
+@use_case("GET", "/runs/{Id}", Permission.READ)
+def get_run(app: App, caller: Caller, request: OfRun) -> Run:
+    """Reads a run's instances, and whether it is settled."""
+    run_id = request.id
+    with app.store.read() as state:
+        views = {instance.id: view(instance, state) for instance in state.open_in_run(run_id)}
+        settled, last = is_settled(state, run_id), state.counters.get("instance", 0)
+
+    def belongs(id: int) -> bool:
+        ended = None if id in views or id > last else app.history.instance(id)
+        return id in views or (ended is not None and ended.run_id == run_id)
+
+    if not belongs(run_id):
+        raise NotFound(f"There is no run {run_id}.")
+    span = 1
+    while belongs(run_id + span):  # A run's ids follow each other without a gap.
+        span *= 4
+    for instance in takewhile(lambda i: i.id >= run_id, app.history.instances(before=run_id + span)):
+        if instance.run_id == run_id and instance.id not in views:
+            views[instance.id] = view(instance)
+    return Run(id=run_id, is_settled=settled, instances=[views[id] for id in sorted(views)])
+
+
+@use_case("GET", "/runs/{Id}/progress", Permission.READ)
+def get_progress(app: App, caller: Caller, request: OfRun) -> Progress:
+    """Says how far a run is. It is cheap enough to poll."""
+    with app.store.read() as state:
+        opened = list(state.open_in_run(request.id))
+        progress = Progress(
+            is_settled=is_settled(state, request.id),
+            open=len(opened),
+            running=[instance.task for instance in opened if instance.attempt][:_MOST_SHOWN],
+            delayed=[view(i, state) for i in [i for i in opened if _is_delayed(state, i)][:_MOST_SHOWN]],
+        )
+    if not opened and getattr(app.history.instance(request.id), "run_id", None) != request.id:
+        raise NotFound(f"There is no run {request.id}.")
+    return progress
+
+
+def _is_delayed(state: State, instance: Instance) -> bool:
+    if instance.status is Status.QUEUED:
+        return state.catalog.task(instance.task_id).runtime != DEFAULT_RUNTIME
+    return instance.status is Status.WAITING and instance.due is not None
