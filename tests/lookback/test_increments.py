@@ -97,10 +97,13 @@ def test_hashes_that_belong_to_another_mark_do_not_count(db, loader):
     db.run_script(KEYED)
     insert(db, (1, "09:50:00"), (2, "10:00:00"))
     loader.load()
+    loader.mark = "2024-03-01 10:00Z"
+    insert(db, (3, "09:51:00"))
+    assert loader.ids() == [3]
     loader.mark = "2024-03-01 09:55"
     assert loader.ids() == [2]
     loader.mark = None
-    assert loader.ids() == [1, 2]
+    assert loader.ids() == [1, 2, 3]
 
 
 def test_changing_the_look_back_repeats_nothing(db, loader):

@@ -68,6 +68,7 @@ def test_text_that_moves_between_columns_is_a_change(sqlite, loader):
 
 def test_a_window_of_many_batches_with_one_mark_throughout(sqlite, loader, monkeypatch):
     monkeypatch.setattr(lookback, "_SORTED_AT_ONCE", 9000)
+    monkeypatch.setattr(lookback, "_MAPPED_AT_ONCE", 9000)
     monkeypatch.setattr(lookback, "_CHUNK_BYTES", 1 << 16)
     fill(sqlite, 50_000, "iif(n % 2, 0, n % 9000), 'a', 5")
     assert len(loader.load()) == 50_000

@@ -49,7 +49,7 @@ class Increment:
             self._source_marks = find_mark_column(db, db.describe(bounds_from), mark_column, mark_type)
         self._saved = None if saved is None else self._marks.parse(saved)
         last = None if hashes is None else LastWindow(hashes)
-        self._last = last if last and last.mark == saved else None
+        self._last = last if last and last.mark == self._saved else None
         if self._last:
             self._last.load([column.name for column in columns], scratch)
         self._floor = self._next_floor = self._last.floor if self._last else self._saved
@@ -68,7 +68,8 @@ class Increment:
         self._last = None
 
     def write_hashes(self, stream: BinaryIO) -> None:
-        self._next.write(stream, self.mark, self._next_floor)
+        mark = None if self.mark is None else self._marks.parse(self.mark)
+        self._next.write(stream, mark, self._next_floor)
 
     def _highest(self) -> int | None:
         source = self._bounds_from if callable(self._relation) else self._relation

@@ -7,6 +7,7 @@ one word for each cell, from which a column that has been dropped since can be l
 
 import base64
 import json
+import mmap
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,7 +23,8 @@ from taskmaster.model.errors import Permanent
 FORMAT_VERSION = 1
 MAX_WINDOW_ROWS = 20_000_000  # Two windows of 16 bytes a row fit in the scratch space.
 MAX_WINDOW_CELLS = 8_000_000
-_SORTED_AT_ONCE = 2_000_000
+_SORTED_AT_ONCE = 1_000_000
+_MAPPED_AT_ONCE = 4_000_000
 _CHUNK_BYTES = 4 << 20
 _DIGEST = np.dtype("S16")
 _START_AGAIN = (
@@ -53,7 +55,7 @@ class LastWindow:
                     f"The look-back file has format {header['version']}, and this version of Taskmaster "
                     f"reads format {FORMAT_VERSION}. Upgrade Taskmaster. {_START_AGAIN}"
                 )
-            self.mark: str | None = header["mark"]
+            self.mark: int | None = header["mark"]
             self.floor: int | None = header["floor"]
             self._rows: int = header["rows"]
             self._schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(header["schema"])))
@@ -69,7 +71,8 @@ class LastWindow:
         with tempfile.TemporaryFile(dir=scratch) as spill:
             spill.writelines(self._read(self._rows, _DIGEST.itemsize))
             spill.flush()
-            self._digests: Digests = np.asarray(np.memmap(spill, _DIGEST, "r"))
+            self._mapping = mmap.mmap(spill.fileno(), 0, access=mmap.ACCESS_READ)
+        self._digests: Digests = np.frombuffer(self._mapping, _DIGEST)
         if self._dropped:
             self._digests = self._without_dropped_columns()
 
@@ -79,15 +82,20 @@ class LastWindow:
         if not self._rows:
             return known
         digests = self._as_before(rows)
-        order = digests.argsort(kind="stable")
-        digests = digests[order]
+        parts = -(-self._rows // _MAPPED_AT_ONCE)
+        for order in np.array_split(digests.argsort(kind="stable"), parts):
+            known[order] = self._claim_sorted(digests[order])
+            if parts > 1 and hasattr(mmap, "MADV_DONTNEED"):
+                self._mapping.madvise(mmap.MADV_DONTNEED)  # Or the whole file would stay in memory.
+        return known
+
+    def _claim_sorted(self, digests: Digests) -> Mask:
         first = self._digests.searchsorted(digests).clip(max=self._rows - 1)
         twins_before = np.arange(len(digests)) - digests.searchsorted(digests)
         place = first + self._claimed[first] + twins_before
-        found = (place < self._rows) & (self._digests.take(place, mode="clip") == digests)
+        found: Mask = (place < self._rows) & (self._digests.take(place, mode="clip") == digests)
         np.add.at(self._claimed, first[found], np.uint32(1))
-        known[order] = found
-        return known
+        return found
 
     def _as_before(self, rows: HashedRows) -> Digests:
         sums = np.zeros((2, rows.batch.num_rows), WORD)
@@ -147,7 +155,7 @@ class NextWindow:
         else:
             self._cells.truncate(0)
 
-    def write(self, stream: BinaryIO, mark: str | None, floor: int | None) -> None:
+    def write(self, stream: BinaryIO, mark: int | None, floor: int | None) -> None:
         """`floor` promises that every row seen with a higher mark, or with none, is in the file."""
         schema = base64.b64encode(self._schema.serialize()).decode()
         header = {"version": FORMAT_VERSION, "mark": mark, "floor": floor, "rows": self._rows}
