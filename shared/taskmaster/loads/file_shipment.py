@@ -11,6 +11,8 @@ import pyarrow as pa
 from taskmaster.backends.base import Blobs
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.formats.schema_file import load_schema
+from taskmaster.connectors.sql.database import Stored
+from taskmaster.connectors.sql.plan import choose_key, choose_mode
 from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
 from taskmaster.connectors.storage import match
 from taskmaster.loads.file_names import numbered
@@ -50,7 +52,7 @@ class FileSource:
         if not names:
             return Outcome(status=Status.WARNING, rows=0, message=f"No file fits {self.pattern}.")
         rows = self._open(names, self.schema_file, existing)
-        plan = replace(plan, columns=rows.columns, changes=rows.has_changes, keyless="Replace")
+        plan = _with_rows(replace(plan, keyless="Replace"), rows)
         return Shipment(plan, self._logged(names, rows.batches()), {})
 
     def _listed(self) -> list[str]:
@@ -74,30 +76,20 @@ class FileSource:
             writers = " or ".join(f"'{writer.path}'" for writer in unread)
             return Outcome(rows=0, message=f"No new load from {writers}.")
 
-        newest = self._open_loads(deliveries[-1:], existing)
-        has_key = bool(plan.key) or any(column.in_primary_key for column in (*existing, *newest.columns))
         has_full = any(delivery.load.kind == "Full" for delivery in deliveries)
         # What others put in the table goes only if this task's own rows there are now obsolete.
         starts_over = was_reset or any(
             load.starts_over and writer.id in positions for writer, loads in unread.items() for load in loads
         )
-        obsoletes = newest.has_changes or not has_key
-        replaces = (has_full and (plan.mode == "Replace" or (not plan.mode and not has_key))) or (
-            obsoletes and starts_over
-        )
-        if replaces:
+        plan = replace(plan, keyless="Replace" if has_full else "Append", starts_over=starts_over)
+        newest = _with_rows(plan, self._open_loads(deliveries[-1:], existing))
+        if (has_full or starts_over) and _replaces(newest, existing):
             deliveries = self.upstream.deliveries(self.upstream.current(unread))
-        elif obsoletes and not has_full:
+        elif _replaces(replace(newest, starts_over=True), existing):
             deliveries = _since_last_start(deliveries)
 
         rows = self._open_loads(deliveries, existing)
-        plan = replace(
-            plan,
-            columns=rows.columns,
-            changes=rows.has_changes,
-            keyless="Replace" if has_full else "Append",
-            starts_over=starts_over,
-        )
+        plan = _with_rows(plan, rows)
         reached = {writer.id: loads[-1].sequence for writer, loads in unread.items() if loads}
         batches = self._logged([name for delivery in deliveries for name in delivery.files], rows.batches())
         return Shipment(plan, self._unless_replaced(plan, deliveries, batches), positions | reached)
@@ -152,6 +144,16 @@ class FileSource:
         more = f" and {len(names) - _FILES_LOGGED:,} more" if len(names) > _FILES_LOGGED else ""
         self.log(f"Reading {', '.join(names[:_FILES_LOGGED])}{more}.")
         return batches
+
+
+def _with_rows(plan: TargetPlan, rows: DeclaredRows) -> TargetPlan:
+    return replace(plan, columns=rows.columns, changes=rows.has_changes)
+
+
+def _replaces(plan: TargetPlan, existing: list[Column]) -> bool:
+    if not (plan.generate_merge and plan.columns):
+        return False
+    return choose_mode(plan, choose_key(plan, [Stored(column, "") for column in existing])) == "Replace"
 
 
 def _since_last_start(deliveries: list[Delivery]) -> list[Delivery]:
