@@ -7,7 +7,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 
 export DOTNET_CLI_TELEMETRY_OPTOUT := 1
 
-.PHONY: demo test check lock tools
+.PHONY: demo test check package lock tools
 
 demo: .venv/.product
 	$(BIN)/taskmaster demo
@@ -19,7 +19,11 @@ check: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy function_app.py functions scripts/package.py
 	$(BIN)/lint-imports
+
+package:
+	$(PYTHON) scripts/package.py dist/taskmaster.zip
 
 # Pins that still fit pyproject.toml are kept. `make lock LOCK=--upgrade` moves them all.
 lock: | $(BIN)/uv

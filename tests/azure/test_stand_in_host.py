@@ -6,10 +6,10 @@ from base64 import b64encode
 import pytest
 from azure.storage.queue import QueueClient
 
-from tests.azure.waiting import until
 from tests.support.functions_host import rules
 from tests.support.functions_host.host import FunctionsHost, HostFailed
 from tests.support.services import unique_name
+from tests.support.waiting import until
 
 APP = """
 import json, sys, threading

@@ -1,0 +1,73 @@
+"""Stands between hosts and Azurite, to count their requests or to refuse those for the table."""
+
+import socket
+import threading
+from collections import Counter
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from http.client import parse_headers
+from socketserver import StreamRequestHandler, ThreadingTCPServer
+from urllib.parse import urlsplit
+
+from tests.support.services import HOST
+
+_REFUSAL = b"HTTP/1.1 403 Forbidden\r\nContent-Length: 0\r\n\r\n"
+
+
+@dataclass
+class StorageProxy:
+    connection_string: str = ""
+    refuses: str | None = None
+    """The service whose requests get a 403."""
+    requests: list[tuple[str, str]] = field(default_factory=list)
+    """The service and method of each."""
+
+    def counts(self):
+        return Counter(" ".join(request) for request in self.requests[:])
+
+
+def _pipe(source, target):
+    with suppress(OSError):
+        while data := source.recv(1 << 16):
+            target.sendall(data)
+    with suppress(OSError):
+        target.shutdown(socket.SHUT_RDWR)
+
+
+def _server(proxy, service, port):
+    class Handler(StreamRequestHandler):
+        disable_nagle_algorithm = True
+
+        def handle(self):
+            with suppress(OSError), socket.create_connection((HOST, port)) as upstream:
+                threading.Thread(target=_pipe, args=(upstream, self.request), daemon=True).start()
+                while line := self.rfile.readline():
+                    headers = parse_headers(self.rfile)
+                    body = self.rfile.read(int(headers["Content-Length"] or 0))
+                    proxy.requests.append((service, line.split()[0].decode()))
+                    if proxy.refuses == service:
+                        self.wfile.write(_REFUSAL)
+                    else:
+                        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+                        upstream.sendall(line + head.encode() + b"\r\n" + body)
+                upstream.shutdown(socket.SHUT_RDWR)
+
+    class Server(ThreadingTCPServer):
+        daemon_threads = True
+        request_queue_size = 128
+
+    return Server((HOST, 0), Handler)
+
+
+@contextmanager
+def storage_proxy(azurite):
+    proxy, urls = StorageProxy(), {}
+    with ExitStack() as stack:
+        for service in "blob", "queue", "table":
+            port = urlsplit(getattr(azurite, f"{service}_url")).port
+            server = stack.enter_context(_server(proxy, service, port))
+            threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+            stack.callback(server.shutdown)
+            urls[f"{service}_url"] = f"http://{HOST}:{server.server_address[1]}/{azurite.account_name}"
+        proxy.connection_string = replace(azurite, **urls).connection_string
+        yield proxy
