@@ -134,3 +134,10 @@ def test_it_writes_to_a_blob_container(lab, orders, azurite):
     lab.go("extract")
     with azurite.container_client(container.container) as client:
         assert list(client.list_blob_names()) == [FIRST]
+
+
+def test_a_water_marked_load_prints_nothing_on_standard_error(lab, orders):
+    lab.define(extract(mark="DateTime"))
+    for _ in range(2):
+        done = lab.cli("run", "f")
+        assert (done.returncode, done.stderr) == (0, "")

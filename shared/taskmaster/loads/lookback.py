@@ -138,8 +138,8 @@ class NextWindow:
     def __init__(self, schema: pa.Schema, scratch: Path) -> None:
         self._schema = schema
         self._rows = 0
-        self._digests = tempfile.NamedTemporaryFile(dir=scratch)  # noqa: SIM115
-        self._cells = tempfile.NamedTemporaryFile(dir=scratch)  # noqa: SIM115
+        self._digests = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+        self._cells = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
 
     def add(self, rows: HashedRows, wanted: Mask) -> None:
         cells = rows.cells if wanted.all() else rows.cells[:, :, wanted]
