@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from taskmaster.cli import definitions, marks, runs, serving
+from taskmaster.cli import definitions, demo, marks, runs, serving
 from taskmaster.cli.output import warn
 from taskmaster.cli.session import Session
 from taskmaster.model.errors import RequestError, TaskmasterError
@@ -28,6 +28,7 @@ def _group(name: str, help: str) -> typer.Typer:
 
 
 for _command in (
+    demo.demo,
     definitions.apply,
     definitions.export,
     runs.run,

@@ -1,0 +1,1 @@
+"""The sample business that `taskmaster demo` loads."""

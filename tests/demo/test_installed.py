@@ -1,0 +1,45 @@
+"""Installed from the wheel or from Git, the demo needs nothing of the checkout."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.demo.running import paste, running_demo, sql
+from tests.support.services import ROOT
+
+
+def uv(*args):
+    subprocess.run([Path(sys.executable).with_name("uv"), "--quiet", *args], check=True)
+
+
+def wheel(folder):
+    uv("build", "--wheel", "--python", sys.executable, "--out-dir", folder, ROOT)
+    [built] = folder.glob("*.whl")
+    return built
+
+
+def git_head(folder):
+    if not (ROOT / ".git").exists():
+        pytest.skip("This copy of the project is not a Git checkout")
+    head = subprocess.check_output(["git", "-C", ROOT, "rev-parse", "HEAD"], text=True).strip()
+    return f"git+{ROOT.as_uri()}@{head}"
+
+
+@pytest.mark.parametrize("package", [wheel, git_head])
+def test_the_demo_works_in_a_clean_environment(package, tmp_path):
+    venv = tmp_path / "venv"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, "--constraint", ROOT / "requirements.txt", package(tmp_path))
+    found = paste(f"'{venv}/bin/python' -c 'import taskmaster; print(taskmaster.__file__)'", tmp_path)
+    assert Path(found.strip()).is_relative_to(venv)
+
+    with running_demo(tmp_path, "--port", "0", program=["venv/bin/taskmaster"]) as demo:
+        demo.wait_for_report()
+        suggestion = demo.suggestions()[0]
+        assert str(venv / "bin/taskmaster") in suggestion
+        assert "sales/merge/orders" in paste(suggestion, "/")
+        demo.stop()
+    [(orders,)] = sql(tmp_path / "taskmaster-demo/warehouse.db", "SELECT sum(orders) FROM report")
+    assert orders >= 2000
