@@ -217,3 +217,9 @@ def test_merges_and_changes_agree_with_a_dict(site):
             if operation == 1:
                 del model[key]
         assert site.rows() == sorted(((*key, value) for key, value in model.items()), key=repr)
+
+
+def test_a_view_is_merged_without_the_merge_statement(pg):
+    pg.run("CREATE TABLE t (id int, v text); CREATE VIEW s AS SELECT * FROM t; INSERT INTO t VALUES (1), (2)")
+    pg.load(changes([1, 4, 2], id=[1, 2, 3], v=[None, "b", "c"]), name="s", key=KEY, changes=True)
+    assert pg.rows() == [(2, "b"), (3, "c")]

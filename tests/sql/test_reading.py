@@ -19,7 +19,12 @@ NOON = datetime(2024, 6, 1, 12)
 def test_the_catalog_gives_keys_and_names_resolve_in_any_case(site):
     site.run("CREATE TABLE @t (a int, b int, c int NOT NULL UNIQUE, d int, PRIMARY KEY (a, b))")
     flags = [(c.name, c.nullable, c.in_primary_key, c.in_any_key) for c in site.db.describe(site.table("T"))]
-    assert flags == [("a", False, True, True), ("b", False, True, True), ("c", False, False, True), ("d", True, False, False)]  # fmt: skip
+    assert flags == [
+        ("a", False, True, True),
+        ("b", False, True, True),
+        ("c", False, False, True),
+        ("d", True, False, False),
+    ]
 
 
 def test_a_missing_table_suggests_the_nearest(site):
@@ -43,7 +48,7 @@ def test_a_query_may_have_comments_a_semicolon_and_an_order(site):
         "-- why?\nWITH w AS (SELECT a FROM @t) SELECT a, ';' AS b FROM w ORDER BY a DESC; -- end"
     )
     assert rows.to_pydict() == {"a": [3, 2, 1], "b": [";"] * 3}
-    with pytest.raises(Permanent, match="(?i)own name|more than once"):
+    with pytest.raises(Permanent, match=r"(?i)own name|more than once"):
         site.select("SELECT a, a FROM @t")
 
 

@@ -209,13 +209,24 @@ def test_a_name_that_postgres_would_cut_is_refused(pg):
         ("DECIMAL(5, 2)", "1, 0.1", pa.decimal128(5, 2), [1, Decimal("0.1")]),
         ("DECIMAL(5, 2)", "1, 0.1 + 0.2", pa.float64(), [1, 0.1 + 0.2]),
         ("DATE", "'2024-01-01 10:00'", pa.string(), ["2024-01-01 10:00"]),
-        ("DATETIME", "'2024-01-01T10:00', '2024-01-02'", pa.timestamp("us"), [datetime(2024, 1, 1, 10), datetime(2024, 1, 2)]),
-        ("DATETIME", "'2024-01-01 10:00:00+02:00', '2024-01-01 08:00'", pa.timestamp("us", "UTC"), [datetime(2024, 1, 1, 8, tzinfo=UTC)] * 2),
+        (
+            "DATETIME",
+            "'2024-01-01T10:00', '2024-01-02'",
+            pa.timestamp("us"),
+            [datetime(2024, 1, 1, 10), datetime(2024, 1, 2)],
+        ),
+        (
+            "DATETIME",
+            "'2024-01-01 10:00:00+02:00', '2024-01-01 08:00'",
+            pa.timestamp("us", "UTC"),
+            [datetime(2024, 1, 1, 8, tzinfo=UTC)] * 2,
+        ),
         ("DATETIME", "'2024-02-30 00:00:00'", pa.string(), ["2024-02-30 00:00:00"]),
         ("DATETIME", "'2024-01-01 00:00:00.1234567'", pa.string(), ["2024-01-01 00:00:00.1234567"]),
-        ("DATETIME", "1700000000", pa.int64(), [1700000000]),
+        ("DATETIME", "1704067200, 1704067200000", pa.timestamp("us"), [datetime(2024, 1, 1)] * 2),
+        ("DATETIME", "20240131120000", pa.int64(), [20240131120000]),
     ],
-)  # fmt: skip
+)
 def test_sqlite_honours_a_declared_type_only_where_every_value_fits(lite, declared, stored, kind, expected):
     lite.run(f"CREATE TABLE t (v {declared}); INSERT INTO t VALUES ({stored.replace(',', '), (')})")
     for rows in lite.read(), lite.select("SELECT v FROM t"):
@@ -244,3 +255,13 @@ def test_keys_are_equal_when_the_server_says_so(lite):
     lite.run("CREATE TABLE t (k TEXT COLLATE NOCASE, v); INSERT INTO t VALUES ('a', 0)")
     lite.load({"k": ["A", "b", "B"], "v": [1, 2, 3]}, key=("k",))
     assert lite.rows() == [("A", 1), ("B", 3)]
+
+
+def test_postgres_takes_every_type_when_one_column_forces_text(pg):
+    pg.run("CREATE TABLE t (u uuid)")
+    sent = {str(kind): pa.array([*extremes[:1], None], kind) for kind, (extremes, _) in KINDS.items()}
+    pg.load({"u": [None, None], "wait": [timedelta(days=1, microseconds=1), None], **sent})
+    back = pg.read()
+    assert back["wait"][0].as_py() == "24:00:00.000001"
+    for name, values in sent.items():
+        assert cast_exact(back[name], values.type, name).to_pylist() == values.to_pylist(), name

@@ -164,6 +164,8 @@ def _to_number(array: pa.Array, to: pa.DataType) -> pa.Array:
         return result
     if types.is_integer(to) and not types.is_decimal(array.type):
         return _round_trip(array, to)
+    if types.is_floating(to):
+        return _text_to_float(array.cast(pa.string()), to, may_be_printed=False)
     return _from_text(array.cast(pa.string()), to)
 
 
@@ -179,7 +181,7 @@ def _from_text(text: pa.Array, to: pa.DataType) -> pa.Array:
     if types.is_decimal(to):
         return _text_to_decimal(text, to)
     if types.is_floating(to):
-        return _text_to_float(text, to)
+        return _text_to_float(text, to, may_be_printed=True)
     if _time_family(to) in ("moment", "time"):
         return _text_to_time(text, to)
     if is_bytes(to):
@@ -208,7 +210,8 @@ def _scaled(text: str, to: pa.DataType) -> Decimal:
     return result
 
 
-def _text_to_float(text: pa.Array, to: pa.DataType) -> pa.Array:
+def _text_to_float(text: pa.Array, to: pa.DataType, may_be_printed: bool) -> pa.Array:
+    """`may_be_printed` allows for programs that print a float with more digits than it needs."""
     result = text.cast(to)
     printed = result.cast(pa.string())
     may_round = pc.or_(
@@ -219,10 +222,10 @@ def _text_to_float(text: pa.Array, to: pa.DataType) -> pa.Array:
     parts = (array.filter(doubtful).to_pylist() for array in (text, printed, result))
     for written, shortest, number in zip(*parts, strict=True):
         wanted = Decimal(written)
-        # Programs also print floats with 17 digits or more, which is longer than they need.
-        digits = len(wanted.as_tuple().digits)
-        in_full = Context(prec=digits).create_decimal(number) if wanted != wanted.to_integral() else None
-        if wanted not in (Decimal(shortest), Decimal(number), in_full):
+        spellings = [Decimal(shortest), Decimal(number)]
+        if may_be_printed and not written.lstrip("+-").isdigit():
+            spellings.append(Context(prec=len(wanted.as_tuple().digits)).create_decimal(number))
+        if wanted not in spellings:
             raise ValueError
     return result
 

@@ -30,19 +30,23 @@ class Ledger:
         """Raises the fence, and returns the last receipt. Each statement commits on its own."""
         load = sha256(repr([self._target.schema, *self._key]).encode()).hexdigest()[:24]
         self._writer.end_older_attempts(load, self._fence)
-        with self._writer.bounded_waits():
-            self._ensure_row()
-            fence = self._fence_column
-            self._db.query(
-                f"UPDATE {self._name} SET {fence} = ? WHERE {self._mine} AND {fence} <= ?",
-                [self._fence, *self._key, self._fence],
-            )
-            if not self._db.find(self._target):
-                self.record(None)  # For good, because another task may create the table again.
-            return self.check()
+        self._ensure_row()
+        fence = self._fence_column
+        self._db.query(
+            f"UPDATE {self._name} SET {fence} = ? WHERE {self._mine} AND {fence} <= ?",
+            [self._fence, *self._key, self._fence],
+        )
+        if not self._db.find(self._target):
+            self.record(None)  # For good, because another task may create the table again.
+        return self.check()
+
+    def hold(self) -> None:
+        """Checks the fence and locks the row, so that no later attempt passes until the transaction ends."""
+        fence = self._fence_column
+        self._db.query(f"UPDATE {self._name} SET {fence} = {fence} WHERE {self._mine}", self._key)
+        self.check()
 
     def record(self, receipt: str | None) -> None:
-        """In a transaction this also locks the row, so that no later attempt can pass until it ends."""
         value, params = ("NULL", []) if receipt is None else ("?", [receipt])
         where = f"{self._mine} AND {self._fence_column} = ?"
         sql = f"UPDATE {self._name} SET {self._receipt} = {value} WHERE {where}"

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import length_hint
 from typing import Any
 
 import pyarrow as pa
@@ -14,6 +16,7 @@ CONNECT_SECONDS = 30
 BATCH_BYTES = 8 << 20
 _MAX_ROWS = 20_000
 _ROWS_AT_A_TIME = 32
+_BYTES_PER_VALUE = 40
 
 
 class Link(ABC):
@@ -40,8 +43,8 @@ class Link(ABC):
         """The result in batches, each with an array of the given type for every column."""
 
     @abstractmethod
-    def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
-        """Adds rows to a table. `table` and `names` are already quoted."""
+    def insert(self, into: str, columns: list[Column], batches: Iterable[list[pa.Array]]) -> None:
+        """Adds rows to a table. `into` is SQL: its name, and the names of `columns` in parentheses."""
 
 
 def column_batches(fetch_many: Callable[[int], Sequence[Sequence[Any]]]) -> Iterator[list[Row]]:
@@ -50,7 +53,7 @@ def column_batches(fetch_many: Callable[[int], Sequence[Sequence[Any]]]) -> Iter
     size, step = 0, 1
     while more := fetch_many(step):
         rows += more
-        added = sum([len(v) + 50 if isinstance(v, str | bytes) else 40 for row in more for v in row])
+        added = sum(map(length_hint, chain.from_iterable(more))) + _BYTES_PER_VALUE * len(more) * len(more[0])
         size += added
         step = max(1, min(step * 2, _ROWS_AT_A_TIME, BATCH_BYTES * len(more) // added))
         if size >= BATCH_BYTES or len(rows) >= _MAX_ROWS:

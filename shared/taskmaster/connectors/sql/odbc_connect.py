@@ -35,6 +35,7 @@ def sql_server(system: systems.SqlServer, password: str, credentials: Credential
     # The driver sends keepalives by default. A session that it reopened in silence would lack our staging.
     trust = "yes" if system.trust_server_certificate else "no"
     settings += f";Encrypt=yes;TrustServerCertificate={trust};ConnectRetryCount=0;APP=Taskmaster"
+    settings += ";UseFMTONLY=Yes"  # The driver's usual way to describe parameters cannot see a #table.
 
     def dial() -> pyodbc.Connection:
         if not system.uses_identity:
@@ -61,7 +62,9 @@ def by_product(system: systems.Odbc, password: str) -> Database:
         product = link.connection.getinfo(pyodbc.SQL_DBMS_NAME)
     if product == "PostgreSQL":
         link.close()
-        return PostgreSQLOverOdbc(link_with(_POSTGRES_SETTINGS))
+        link = link_with(_POSTGRES_SETTINGS)
+        link.binds_arrays = True
+        return PostgreSQLOverOdbc(link)
     return _as_sql_server(link) if product == "Microsoft SQL Server" else Odbc(link)
 
 
@@ -86,4 +89,4 @@ def _newest_driver() -> str:
             "Microsoft's ODBC driver for SQL Server is not installed. "
             "Install msodbcsql18, or name another driver in the system's Driver setting."
         )
-    return max(installed)
+    return str(max(installed))

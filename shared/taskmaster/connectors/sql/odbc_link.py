@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyodbc
 
 from taskmaster.connectors.casting import misfit
@@ -14,7 +16,7 @@ from taskmaster.connectors.sql.link import BATCH_BYTES, Link, Row, column_batche
 from taskmaster.model.errors import Permanent, Transient
 
 _LONGEST_BOUND = 4000
-"""Longer values are streamed, not bound in an array."""
+"""A longer value is sent as `(max)`, which the size 0 stands for."""
 
 
 class OdbcLink(Link):
@@ -107,21 +109,32 @@ class OdbcLink(Link):
         if cancels != self._cancels:
             raise Transient(f"System {self._system!r}: the extract was cancelled.")
 
-    def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
-        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    def insert(self, into: str, columns: list[Column], batches: Iterable[list[pa.Array]]) -> None:
+        sql = f"INSERT INTO {into} VALUES ({', '.join('?' * len(columns))})"
         for arrays in batches:
-            values = [array.to_pylist() for array in arrays]
-            rows = list(zip(*values, strict=True))
-            step = len(rows)
+            rows = pa.record_batch(arrays, [column.name for column in columns])
+            if not self.binds_arrays:
+                with self.cursor() as cursor:
+                    cursor.executemany(sql, _tuples(rows))
+                continue
+            # pyodbc can crash when it streams a long value as part of an array.
+            is_long = pa.array(np.max([_sizes(values) for values in arrays], axis=0) > _LONGEST_BOUND)
+            self._insert_sized(sql, rows.filter(pc.invert(is_long)), as_arrays=True)
+            self._insert_sized(sql, rows.filter(is_long), as_arrays=False)
+
+    def _insert_sized(self, sql: str, rows: pa.RecordBatch, as_arrays: bool) -> None:
+        # Left alone, pyodbc guesses 255 characters for the columns of a temporary table.
+        sizes = [_input_size(values) for values in rows.columns]
+        step = max(1, BATCH_BYTES // sum(2 * size + 32 for _, size, _ in sizes))
+        for start in range(0, len(rows), step):
             with self.cursor() as cursor:
-                if self.binds_arrays:
-                    # Left alone, pyodbc guesses 255 characters for a temporary table's columns.
-                    sizes = [_input_size(a.type, v) for a, v in zip(arrays, values, strict=True)]
-                    cursor.fast_executemany = True
-                    cursor.setinputsizes(sizes)
-                    step = max(1, BATCH_BYTES // sum(2 * size + 32 for _, size, _ in sizes))
-                for start in range(0, len(rows), step):
-                    cursor.executemany(sql, rows[start : start + step])
+                cursor.fast_executemany = as_arrays
+                cursor.setinputsizes(sizes)
+                cursor.executemany(sql, _tuples(rows.slice(start, step)))
+
+
+def _tuples(rows: pa.RecordBatch) -> list[Row]:
+    return list(zip(*(values.to_pylist() for values in rows.columns), strict=True))
 
 
 def _results(cursor: pyodbc.Cursor) -> Iterator[None]:
@@ -148,14 +161,20 @@ def _fits(value: object, column: Column) -> bool:
     return True
 
 
-def _input_size(kind: pa.DataType, values: list[Any]) -> tuple[int, int, int]:
-    if pa.types.is_boolean(kind):
+def _sizes(values: pa.Array) -> np.ndarray:
+    """In bytes, which for text is at least its number of UTF-16 units."""
+    if pa.types.is_string(values.type) or pa.types.is_binary(values.type):
+        return np.asarray(pc.binary_length(values).fill_null(0))
+    return np.zeros(len(values), np.int32)
+
+
+def _input_size(values: pa.Array) -> tuple[int, int, int]:
+    if pa.types.is_boolean(values.type):
         return pyodbc.SQL_BIT, 0, 0
-    if pa.types.is_integer(kind):
+    if pa.types.is_integer(values.type):
         return pyodbc.SQL_BIGINT, 0, 0
-    if pa.types.is_floating(kind):
+    if pa.types.is_floating(values.type):
         return pyodbc.SQL_DOUBLE, 0, 0
-    # A character may take two UTF-16 units.
-    longest = 2 * max((len(value) for value in values if value), default=1)
-    sql_type = pyodbc.SQL_VARBINARY if pa.types.is_binary(kind) else pyodbc.SQL_WVARCHAR
+    longest = int(_sizes(values).max(initial=1))
+    sql_type = pyodbc.SQL_VARBINARY if pa.types.is_binary(values.type) else pyodbc.SQL_WVARCHAR
     return sql_type, longest if longest <= _LONGEST_BOUND else 0, 0

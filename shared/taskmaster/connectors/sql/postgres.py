@@ -10,7 +10,7 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql import scripts
 from taskmaster.connectors.sql.database import Database, Stored, TableName, has_zone
 from taskmaster.connectors.sql.postgres_types import TEXTS, TWINS, column_of, from_text, within_range
-from taskmaster.connectors.sql.postgres_writer import PostgresWriter
+from taskmaster.connectors.sql.postgres_writer import PostgresTextWriter, PostgresWriter
 from taskmaster.connectors.sql.writer import Writer
 
 if TYPE_CHECKING:
@@ -112,19 +112,17 @@ class PostgreSQL(Database):
 
     def _in_binary(self, column: Column) -> bool:
         """Whether the link decodes the type itself. Otherwise its text is fetched."""
-        if column.sql_type == "numeric":
-            return bool(pa.types.is_decimal(column.type))
         return column.sql_type in (*TWINS, *TEXTS) or not column.sql_type
 
     def _field(self, expression: str, column: Column) -> str:
         if self._in_binary(column):
             return expression
+        if column.sql_type == "numeric":  # The server prints it far quicker than ADBC does.
+            return f"{expression}::text"
         # concat() gives the type's own output, as logical decoding does; a cast to text may differ.
         return f"CASE WHEN num_nulls({expression}) = 0 THEN concat({expression}) END"
 
     def _decode(self, values: pa.Array, column: Column) -> pa.Array:
-        if isinstance(values, pa.ExtensionArray):
-            values = values.storage
         if values.type == pa.string():
             return from_text(values, column)
         return within_range(super()._decode(values, column), column)
@@ -135,6 +133,9 @@ class PostgreSQL(Database):
 
 class PostgreSQLOverOdbc(PostgreSQL):
     """The ODBC driver alters booleans, numerics, zones and infinity, so every value travels as text."""
+
+    def writer(self) -> Writer:
+        return PostgresTextWriter(self)
 
     def _in_binary(self, column: Column) -> bool:
         return False

@@ -9,12 +9,19 @@ import psycopg
 import pyarrow as pa
 from adbc_driver_manager._reader import AdbcRecordBatchReader
 from psycopg.conninfo import make_conninfo
-from pyarrow import csv
 
 from taskmaster.connectors.columns import Column
+from taskmaster.connectors.overlap import read_ahead
 from taskmaster.connectors.sql.errors import sorted_error
 from taskmaster.connectors.sql.link import BATCH_BYTES, CONNECT_SECONDS, Link, Row
 from taskmaster.connectors.sql.postgres import SESSION
+from taskmaster.connectors.sql.postgres_copy import (
+    BINARY_END,
+    BINARY_START,
+    as_binary,
+    as_csv,
+    has_binary_form,
+)
 from taskmaster.connectors.sql.scripts import POSTGRES
 from taskmaster.model import systems
 
@@ -110,11 +117,12 @@ class PostgresLink(Link):
                 for batch in reader:
                     yield batch.columns
 
-    def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
-        options = csv.WriteOptions(include_header=False, batch_size=8192)
-        sql = f"COPY {table} ({', '.join(names)}) FROM STDIN (FORMAT csv)"
-        with self._errors(), self._connection.cursor() as cursor, cursor.copy(sql) as copy:
-            for arrays in batches:
-                text = pa.BufferOutputStream()
-                csv.write_csv(pa.RecordBatch.from_arrays(arrays, names), text, options)
-                copy.write(memoryview(text.getvalue()))
+    def insert(self, into: str, columns: list[Column], batches: Iterable[list[pa.Array]]) -> None:
+        binary = all(map(has_binary_form, columns))
+        sql = f"COPY {into} FROM STDIN (FORMAT {'binary' if binary else 'csv'})"
+        blocks = read_ahead(map(as_binary if binary else as_csv, batches))
+        with closing(blocks), self._errors(), self._connection.cursor() as cursor, cursor.copy(sql) as copy:
+            copy.write(BINARY_START if binary else b"")
+            for block in blocks:
+                copy.write(memoryview(block))
+            copy.write(BINARY_END if binary else b"")

@@ -13,10 +13,13 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.database import Stored, TableName
 from taskmaster.connectors.sql.fitting import refuse, storable
 from taskmaster.connectors.sql.postgres_types import TEXTS, TWINS, to_text, within_range
-from taskmaster.connectors.sql.writer import FENCE_WAIT_SECONDS, Writer
+from taskmaster.connectors.sql.writer import FENCE_WAIT_SECONDS, Move, Writer
 
 _NAMES = {kind: name for name, kind in TWINS.items()}
 _NOT_KEPT = (*TWINS, *TEXTS, "money", "name", '"char"')
+_TAKES_MERGE = """
+SELECT 1 FROM pg_class WHERE oid = ?::text::regclass AND relkind IN ('r', 'p') AND NOT relhasrules
+    AND current_setting('server_version_num')::int >= 150000"""
 _END_OLDER = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND pg_has_role(usesysid, 'USAGE')
@@ -51,7 +54,7 @@ class PostgresWriter(Writer):
         values = within_range(super().fit(values, stored), stored.column)
         if types.is_string(values.type) and b"\0" in (values.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
             refuse(pc.match_substring(values, "\0"), values, stored)
-        return to_text(values)
+        return values
 
     def staged_as(self, stored: Stored) -> str:
         if stored.column.sql_type == "money":
@@ -89,3 +92,22 @@ class PostgresWriter(Writer):
 
     def analyse(self, staging: str, key: list[Stored]) -> None:
         self.db.link.execute(f"ANALYZE {staging} ({self.names(key)})")
+
+    def _upsert(self, move: Move, settings: str) -> None:
+        if not self.db.query(_TAKES_MERGE, [move.target]):
+            super()._upsert(move, settings)
+            return
+        # One join, where an update and an insert need two.
+        columns = [stored for stored in move.columns if not stored.column.is_computed]
+        self.db.execute(
+            f"MERGE INTO {move.target} t USING {move.source} s ON {self._same_key(move)} "
+            f"WHEN MATCHED THEN UPDATE SET {settings} "
+            f"WHEN NOT MATCHED{f' AND NOT {self._is_delete()}' if move.changes else ''} "
+            f"THEN INSERT ({self.names(columns)}) OVERRIDING SYSTEM VALUE "
+            f"VALUES ({self.names(columns, 's.')})"
+        )
+
+
+class PostgresTextWriter(PostgresWriter):
+    def fit(self, values: pa.Array, stored: Stored) -> pa.Array:
+        return to_text(super().fit(values, stored))

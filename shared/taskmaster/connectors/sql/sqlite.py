@@ -153,7 +153,7 @@ def _choices(stored: Stored, classes: int) -> list[Column]:
     if kind == column.type and affinity(stored.declared) not in ("", "NUMERIC"):
         return [column]
     plain = replace(column, type=kind, sql_type=name, precision=None, scale=None)
-    if types.is_temporal(column.type) and classes == _TEXT:
+    if types.is_temporal(column.type) and not classes & (_REAL | _BLOB):
         zoned = [pa.timestamp("us", "UTC")] if types.is_timestamp(column.type) else []
         return [column, *(replace(column, type=other) for other in zoned), plain]
     if types.is_decimal(column.type) or (types.is_boolean(column.type) and classes == _INTEGER):

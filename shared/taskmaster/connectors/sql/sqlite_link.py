@@ -105,8 +105,8 @@ class SQLiteLink(Link):
         for batch in self.values(sql):
             yield [to_arrow(values, column) for values, column in zip(batch, columns, strict=True)]
 
-    def insert(self, table: str, names: list[str], batches: Iterable[list[pa.Array]]) -> None:
-        sql = f"INSERT INTO {table} ({', '.join(names)}) VALUES ({', '.join('?' * len(names))})"
+    def insert(self, into: str, columns: list[Column], batches: Iterable[list[pa.Array]]) -> None:
+        sql = f"INSERT INTO {into} VALUES ({', '.join('?' * len(columns))})"
         for arrays in batches:
             with self._errors():
                 self._connection.execute("SAVEPOINT batch")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -19,6 +18,8 @@ MILLISECONDS_FROM, MICROSECONDS_FROM, NANOSECONDS_FROM = 10**11, 10**14, 10**17
 """A count since 1970 is in the unit that puts it between 1973 and 5138, or else in seconds."""
 HAS_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
 
+_LIKELY_TIMES = range(315_532_800 * 10**6, 7_258_118_400 * 10**6)
+"""From 1980 to 2200, in microseconds."""
 _BY_AFFINITY = {"INTEGER": pa.int64(), "REAL": pa.float64(), "BLOB": pa.binary()}
 _BY_CLASS = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary()}
 
@@ -58,9 +59,9 @@ def column_of(name: str, declared: str) -> Column:
 
 def to_arrow(values: Sequence[Any], column: Column) -> pa.Array:
     classes = set(map(type, values)) - {type(None)}
-    if types.is_timestamp(column.type) and classes & {int, float}:
-        values = [_epoch_text(value) if isinstance(value, int | float) else value for value in values]
-        classes = {str} | (classes & {bytes})
+    if types.is_timestamp(column.type) and int in classes:
+        values = [_epoch_text(value) if isinstance(value, int) else value for value in values]
+        classes = classes - {int} | {str}
     if bytes in classes and not types.is_binary(column.type):
         raise misfit(column.name, next(v for v in values if isinstance(v, bytes)), str(column.type))
     if len(classes) > 1 and bytes in classes:
@@ -83,10 +84,12 @@ def one_spelling(text: pa.Array, zoned: bool) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(text, HAS_OFFSET), text, in_utc)
 
 
-def _epoch_text(count: float) -> str:
-    with suppress(OverflowError):
-        return (EPOCH + timedelta(microseconds=instant(count) or 0)).replace(tzinfo=None).isoformat()
-    return str(count)
+def _epoch_text(count: int) -> str:
+    """Other numbers, such as 20240131120000, are left as they are, and so fit no timestamp."""
+    micros = instant(count)
+    if micros is None or abs(count) >= NANOSECONDS_FROM or (count and micros not in _LIKELY_TIMES):
+        return str(count)
+    return (EPOCH + timedelta(microseconds=micros)).replace(tzinfo=None).isoformat()
 
 
 def instant(value: object) -> int | None:

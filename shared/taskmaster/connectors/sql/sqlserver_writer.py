@@ -26,6 +26,7 @@ _NAMES = {
     pa.float64(): "float",
     pa.date32(): "date",
 }
+_KEPT = {"xml": pa.string(), "hierarchyid": pa.string(), "geography": pa.binary(), "geometry": pa.binary()}
 _NARROW = ("char", "varchar", "text")
 _EXACT = "Latin1_General_100_BIN2"
 _LONGEST, _LONGEST_KEY = 4000, 450
@@ -50,6 +51,8 @@ class SqlServerWriter(Writer):
             new = Column(column.name, kind, name, scale=7 if kind.unit == "ns" else 6)
         elif column.sql_type in ("uniqueidentifier", "uuid") and types.is_string(kind):
             new = Column(column.name, kind, "uniqueidentifier")
+        elif _KEPT.get(column.sql_type) == kind:
+            new = Column(column.name, kind, column.sql_type)
         elif types.is_binary(kind):
             new = Column(column.name, kind, "varbinary", length=_length(column.length, keyed))
         else:

@@ -1,14 +1,12 @@
 """One attempt's rows in a table of its own, typed as the table that they are bound for."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import closing
 
 import numpy as np
 import pyarrow as pa
 
 from taskmaster.connectors.casting import misfit
 from taskmaster.connectors.columns import OPERATION, Column
-from taskmaster.connectors.overlap import read_ahead
 from taskmaster.connectors.sql.database import Stored
 from taskmaster.connectors.sql.link import BATCH_BYTES
 from taskmaster.connectors.sql.names import TableName
@@ -26,9 +24,8 @@ class Staging:
 
     def fill(self, batches: Iterable[pa.RecordBatch], also: dict[str, Stored]) -> None:
         """The values must fit the columns in `also` too."""
-        names = [self._db.quote(stored.column.name) for stored in self._all]
-        with closing(read_ahead(self._fitted(batches, also))) as fitted:
-            self._db.link.insert(self.name, names, fitted)
+        into = f"{self.name} ({self._writer.names(self._all)})"
+        self._db.link.insert(into, [stored.column for stored in self._all], self._fitted(batches, also))
         [(arrived,)] = self._db.query(f"SELECT COUNT(*) FROM {self.name}")
         if arrived != self.rows:
             raise Transient(f"{self.rows} rows were sent to the staging table, but {arrived} arrived.")
@@ -72,8 +69,6 @@ def refuse_null_keys(writer: Writer, source: str, key: list[Stored]) -> None:
             )
 
 
-def refuse_repeated_keys(writer: Writer, source: str, key: list[Stored]) -> None:
-    names = writer.names(key)
-    repeated = f"SELECT {names} FROM {source} s GROUP BY {names} HAVING COUNT(*) > 1"
-    if count := writer.db.query(f"SELECT COUNT(*) FROM ({repeated}) r")[0][0]:
-        raise Permanent(f"After PostCopySQL, {count} values of the key ({names}) have more than one row.")
+def count_keys(writer: Writer, source: str, key: list[Stored]) -> int:
+    distinct = f"SELECT DISTINCT {writer.names(key)} FROM {source} s"
+    return int(writer.db.query(f"SELECT COUNT(*) FROM ({distinct}) k")[0][0])

@@ -160,10 +160,12 @@ class Writer(ABC):
             and (stored not in move.key or (stored.collation and pa.types.is_string(stored.column.type)))
         ]
         if updated:
-            settings = ", ".join(
-                f"{self.names([stored])} = {self.names([stored], 's.')}" for stored in updated
-            )
-            self.db.execute(self._update(move, settings))
+            self._upsert(move, ", ".join(f"{self.names([s])} = {self.names([s], 's.')}" for s in updated))
+        else:
+            self.insert(move, only_new=True)
+
+    def _upsert(self, move: Move, settings: str) -> None:
+        self.db.execute(self._update(move, settings))
         self.insert(move, only_new=True)
 
     def insert(self, move: Move, only_new: bool = False, order: str = "") -> None:
