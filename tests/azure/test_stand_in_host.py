@@ -75,6 +75,17 @@ def test_undecodable_and_failing_messages_go_to_the_poison_queue(start, queue, a
         assert all("as asked" in error for error in host.invocations("take"))
 
 
+def test_a_failed_message_waits_for_the_visibility_timeout(start, queue):
+    queue.send_message("fail")
+    queues = {"messageEncoding": "none", "batchSize": 1, "visibilityTimeout": "10:00:00"}
+    with start(queues) as host:
+        until(lambda: seen(host))
+        queue.send_message("next")
+        until(lambda: ["next", 1] in seen(host))
+        assert seen(host) == [["fail", 1], ["next", 1]]
+        assert queue.peek_messages() == []
+
+
 def test_takes_no_more_than_a_batch_above_the_threshold(start, queue):
     for _ in range(9):
         queue.send_message("wait")
