@@ -29,7 +29,8 @@ _STATUSES: dict[type[TaskmasterError], int] = {
     errors.Refused: 409,
     errors.Stale: 412,
     errors.Permanent: 502,
-    TaskmasterError: 503,
+    errors.Transient: 503,
+    TaskmasterError: 500,
 }
 
 
@@ -48,7 +49,8 @@ def to_problem(error: TaskmasterError) -> dict[str, Any]:
 
 
 def from_problem(status: int, body: dict[str, Any]) -> TaskmasterError:
-    if found := body.get("errors"):
-        return Invalid(*(Problem(tuple(each["path"]), each["detail"], each["line"]) for each in found))
-    kinds = (kind for kind, code in _STATUSES.items() if code == status and not issubclass(kind, Invalid))
-    return next(kinds, errors.Transient)(body["detail"])
+    found = [Problem(tuple(each["path"]), each["detail"], each["line"]) for each in body.get("errors", ())]
+    for kind, code in _STATUSES.items():
+        if code == status and issubclass(kind, Invalid) == bool(found):
+            return kind(*found or [body["detail"]])
+    return errors.Permanent(body["detail"])

@@ -16,7 +16,7 @@ TaskPath = Annotated[str, typer.Argument(metavar="TASK", help="Written as flow/g
 
 def show(
     context: typer.Context,
-    path: Annotated[str | None, typer.Argument(metavar="[PATH]", help="A flow, group or task.")] = None,
+    path: Annotated[str | None, typer.Argument(metavar="PATH", help="A flow, group or task.")] = None,
 ) -> None:
     """Show the marks under a path, or all of them."""
     from taskmaster.operations.marks import list_marks

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_NUMBERS = ("Id", "Attempts", "Rows")
 _STYLES = {"Succeeded": "green", "Warning": "yellow", "Failed": "bold red", "Running": "cyan"}
 
 
@@ -41,34 +42,37 @@ def _cell(value: object) -> str:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """A terminal gets it fitted to its width. Anything else gets one whole line for each row."""
+    """One line for each row, without the columns that are empty throughout."""
     cells = [list(map(_cell, row)) for row in rows]
     used = [index for index in range(len(columns)) if any(row[index] for row in cells)]
     lines = [[row[index] for index in used] for row in (columns, *cells)]
-    if sys.stdout.isatty():
-        _print_fitted(lines[0], lines[1:])
-        return
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    say("\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines))
+    pads = [str.rjust if name in _NUMBERS else str.ljust for name in lines[0]]
+    padded = [
+        [pad(cell, width) for pad, cell, width in zip(pads, line, widths, strict=True)] for line in lines
+    ]
+    if sys.stdout.isatty():
+        _print_styled(lines[0], padded)
+    else:
+        say("\n".join("  ".join(line).rstrip() for line in padded))
 
 
-def _print_fitted(columns: list[str], rows: list[list[str]]) -> None:
+def _print_styled(columns: list[str], lines: list[list[str]]) -> None:
+    """Messages too long for the terminal go under their rows."""
     from rich.console import Console
-    from rich.table import Table
+    from rich.padding import Padding
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False)
-    for name in columns:
-        is_number = name in ("Id", "Attempts", "Rows")
-        table.add_column(
-            name,
-            justify="right" if is_number else "left",
-            overflow="fold",
-            no_wrap=is_number or name == "Status",
+    console = Console()
+    is_split = columns[-1] == "Message" and len("  ".join(lines[0])) > console.width
+    for line in lines:
+        is_header = line is lines[0]
+        message = line.pop().rstrip() if is_split else ""
+        text = Text("  ", style="bold" if is_header else "").join(
+            Text(cell, _STYLES.get(cell.rstrip(), "") if name == "Status" else "")
+            for name, cell in zip(columns, line, strict=False)
         )
-    for row in rows:
-        styles = (
-            _STYLES.get(cell, "") if name == "Status" else "" for name, cell in zip(columns, row, strict=True)
-        )
-        table.add_row(*map(Text, row, styles))
-    Console().print(table)
+        text.rstrip()
+        console.print(text, soft_wrap=True)
+        if message and not is_header:
+            console.print(Padding(Text(message, "dim"), (0, 0, 0, 4), expand=False))

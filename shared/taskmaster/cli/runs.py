@@ -48,7 +48,7 @@ def run(
 
 def instances(
     context: typer.Context,
-    path: Annotated[str | None, typer.Argument(metavar="[PATH]", help=_PATH_HELP)] = None,
+    path: Annotated[str | None, typer.Argument(metavar="PATH", help=_PATH_HELP)] = None,
     status: Annotated[str | None, typer.Option("--status", metavar="STATUS", help="Such as Failed.")] = None,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many: 50, or 10,000 with --json.")

@@ -1,11 +1,11 @@
 """Systems: a database, store or API, and how to reach it. They name secrets and never hold one."""
 
-import json
 import re
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic_core import from_json
 
 from taskmaster.model.base import Name, SecretName, Value, one_of
 
@@ -143,7 +143,7 @@ class Rest(BaseSystem):
     @classmethod
     def _from_text(cls, headers: Any) -> Any:
         # Go Fast keeps them as a JSON object inside a string.
-        return json.loads(headers or "{}") if isinstance(headers, str) else headers
+        return from_json(headers or "{}") if isinstance(headers, str) else headers
 
 
 SqlSystem = PostgreSQL | SqlServer | SQLite | Odbc

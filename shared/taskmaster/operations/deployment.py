@@ -33,7 +33,7 @@ class TaskTypeView(Value):
 
 class SetSecret(Value):
     name: SecretName
-    value: str = Field(min_length=1, repr=False)
+    value: str = Field(min_length=1, repr=False, coerce_numbers_to_str=False)
 
 
 class PathQuery(Value):

@@ -15,13 +15,15 @@ from taskmaster.model.definitions import Saved, Task, path_of
 from taskmaster.model.errors import Invalid, NotFound, Problem, Refused
 from taskmaster.model.instances import Status
 from taskmaster.model.resolved import ResolvedTask
+from taskmaster.model.systems import StorageSystem
 from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import CursorQuery, Page, PageQuery, Stretch
 from taskmaster.operations.paths import by_id, by_path
 from taskmaster.operations.use_case import ById, Guarded, use_case
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
-from taskmaster.tasks.registry import TASK_TYPES, mark_basis
+from taskmaster.tasks.file_source import SourceFiles
+from taskmaster.tasks.registry import TASK_TYPES, mark_basis, output_of
 
 _SORTS = {"Id": "id", "Task": "task", "Type": "type", "Column": "column", "ChangedAt": "changed_at"}
 
@@ -102,8 +104,7 @@ def list_marks(app: App, caller: Caller, request: MarkQuery) -> Page[Mark]:
             tasks = catalog.all("Task")
         tasks = [t for t in tasks if TASK_TYPES[t.spec.type].mark_types and request.finds(path_of(t.spec))]
         marks = [(task, _mark(state, task)) for task in sorted(tasks, key=attrgetter("id"))]
-    # A task that declares a mark has one. For the others, only their settings can tell.
-    found = [mark for task, mark in marks if task.spec.water_mark or mark_basis(task.spec) is not None]
+    found = [mark for task, mark in marks if mark_basis(task.spec) is not None]
     sorts: dict[str, Callable[[Mark], Any]] = {key: attrgetter(name) for key, name in _SORTS.items()}
     return Page(items=request.cut(found, sorts), total=len(found))
 
@@ -196,11 +197,22 @@ def _consequences(state: State, task: ResolvedTask) -> Iterator[str]:
 
 
 def _readers(state: State, task: ResolvedTask) -> Iterator[ResolvedTask]:
-    """The loads that read from the task's target system, and depend on it."""
-    for id in sorted(state.catalog.dependants(task)):
-        other = state.catalog.task(id)
-        if other.traits.is_load and task.target and other.source and other.source.id == task.target.id:
-            yield other
+    """The tasks whose settings name the files that this one writes."""
+    from taskmaster.connectors.storage import fits
+    from taskmaster.loads.file_names import numbered, root_of
+
+    if not (task.target and isinstance(task.target.spec, StorageSystem) and (output := output_of(task.spec))):
+        return
+    written = root_of(task.target.spec) + output
+    for system in state.catalog.all("System"):
+        if isinstance(system.spec, StorageSystem) and written.startswith(root := root_of(system.spec)):
+            name = written.removeprefix(root)
+            for user in state.catalog.referrers(system.spec):
+                files = getattr(TASK_TYPES[user.spec.type].parse(user.spec), "source", None)
+                if isinstance(files, SourceFiles) and user.spec.source_system == system.spec.name:
+                    pattern = files.path(files.data_file_name, {})
+                    if fits(pattern, name) or fits(pattern, numbered(name, 0)):
+                        yield state.catalog.task(user.id)
 
 
 @use_case("GET", "/water-marks/{Id}/revisions", Permission.READ)

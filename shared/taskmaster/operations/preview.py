@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from taskmaster.model.audit import Caller
 from taskmaster.model.base import Value
 from taskmaster.model.definitions import Zone
-from taskmaster.model.instances import NEVER
 from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import Items, PageSize
 from taskmaster.operations.use_case import use_case
@@ -17,6 +16,9 @@ from taskmaster.scheduling.cron import check_cron, next_slot
 
 if TYPE_CHECKING:
     from taskmaster.app import App
+
+
+_FIRST_YEAR, _LAST_YEAR = 1900, 9000
 
 
 def _cron(cron: str) -> str:
@@ -29,8 +31,8 @@ def _time(given: Any) -> datetime:
         time = datetime.fromisoformat(str(given))
     except ValueError:
         raise ValueError("write an ISO 8601 time, like 2025-03-01T14:30:00Z") from None
-    if not 1900 <= time.year <= 8000:
-        raise ValueError("the year must be from 1900 to 8000")
+    if not _FIRST_YEAR <= time.year <= _LAST_YEAR:
+        raise ValueError(f"the year must be from {_FIRST_YEAR} to {_LAST_YEAR}")
     return time
 
 
@@ -47,7 +49,9 @@ def slots(request: Preview, now: datetime) -> Items[str]:
     slot = request.after or now
     slot = slot.replace(tzinfo=slot.tzinfo or zone).astimezone(UTC)
     found: list[str] = []
-    while len(found) < request.count and (slot := next_slot(request.cron, request.time_zone, slot)) < NEVER:
+    while len(found) < request.count:
+        if (slot := next_slot(request.cron, request.time_zone, slot)).year > _LAST_YEAR:
+            break
         found.append(slot.astimezone(zone).isoformat())
     return Items(items=found)
 

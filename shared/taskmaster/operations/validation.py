@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
 from types import NoneType, UnionType
@@ -47,8 +48,6 @@ class Unquoted(str):
             return _FLAGS.get(text, text)
         if not number["fraction"]:
             return int(text)
-        from decimal import Decimal
-
         return float(text) if Decimal(repr(float(text))) == Decimal(text) else text
 
 
@@ -171,6 +170,8 @@ def _unknown_key(key: str, value: Any, known: list[str]) -> Problem:
         how = "set SecretName" if "SecretName" in known else "name it with $InsertSecret"
         fix = f"definitions hold no secrets, so store it with `taskmaster secret set` and {how}"
         return Problem((name,), f"unknown key; {fix}")
+    if "\xa0" in key:
+        return Problem((name.strip(),), "this key holds a non-breaking space; type a plain one")
     if rest:
         return Problem((name,), "write a colon and a space between a key and its value")
     if value is None and not nearest(name, known):

@@ -1,9 +1,11 @@
 """Checks one definition by itself, before it meets the others."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from functools import cache
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
@@ -31,6 +33,7 @@ from taskmaster.tasks.registry import TASK_TYPES
 from taskmaster.tasks.settings import Settings
 
 MAX_DEFINITION_BYTES = 400_000
+MAX_SETTINGS_DEPTH = 32
 
 MODELS: dict[Kind, type[Definition]] = {"Schedule": Schedule, "Flow": Flow, "Group": Group, "Task": Task}
 _CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie", "x-api-key")
@@ -75,9 +78,11 @@ class Drafts:
         if kind == "System" and not type_name:
             self._give_up(kind, given)
             return None
-        model = SYSTEM_TYPES[type_name] if kind == "System" else MODELS[kind]
+        model: Any = SYSTEM_TYPES[type_name] if kind == "System" else MODELS[kind]
         data = tidy(given, _shape(model, type_name), at, self.problems)
         renamed_from = self._renamed_from(data.pop("RenamedFrom", None), at)
+        if renamed_from and (id or must_be_new):
+            self.problems.add((*at, "RenamedFrom"), "this key is for files; here, PUT the new Name")
         if kind in ("System", "Task"):
             data["Type"] = type_name
         if (spec := self._validate(model, data, at)) is None:
@@ -98,7 +103,8 @@ class Drafts:
         return spec
 
     def _give_up(self, kind: Kind, given: dict[str, Any]) -> None:
-        self.unreadable.add((kind, str(given.get(key_in(given, "Name") or "")).strip().casefold()))
+        if isinstance(name := given.get(key_in(given, "Name") or ""), str):
+            self.unreadable.add((kind, name.strip().casefold()))
 
     def _type(self, kind: Kind, given: dict[str, Any], at: Path) -> str:
         known = list(SYSTEM_TYPES if kind == "System" else TASK_TYPES)
@@ -158,7 +164,7 @@ class Drafts:
 
 
 @cache
-def _shape(model: type[Definition], type_name: str) -> Shape:
+def _shape(model: Any, type_name: str) -> Shape:
     shape = shape_of(model).with_keys(RenamedFrom=TEXT)
     if model is Task and type_name:
         return shape.with_keys(TaskMasterJson=shape_of(TASK_TYPES[type_name].settings))
@@ -172,8 +178,6 @@ def _slip(problem: Problem, task: Task) -> str:
         given = given.get(key_in(given, part)) if isinstance(given, dict) else None
     if not problem.path or not isinstance(given, dict) or key_in(given, problem.path[-1]):
         return ""
-    from difflib import get_close_matches
-
     near = get_close_matches(str(problem.path[-1]), given, n=1, cutoff=0.8)
     return f" (is {near[0]} a slip for it?)" if near else ""
 
@@ -188,6 +192,8 @@ def _without_values(problem: Problem, data: dict[str, Any]) -> Problem:
 def _problems_of(spec: Definition) -> Iterator[Problem]:
     if len(to_json(spec)) > MAX_DEFINITION_BYTES:
         yield Problem((), f"one definition holds at most {MAX_DEFINITION_BYTES:,} bytes")
+    if isinstance(spec, Task):
+        yield from _unstorable(spec.task_master_json, ("TaskMasterJson",))
     if isinstance(spec, Schedule):
         try:
             check_cron(spec.cron)
@@ -199,6 +205,16 @@ def _problems_of(spec: Definition) -> Iterator[Problem]:
                 references(text)
             except ValueError as error:
                 yield Problem(path, str(error))
+
+
+def _unstorable(value: Any, at: Path) -> Iterator[Problem]:
+    if isinstance(value, float) and not math.isfinite(value):
+        yield Problem(at, "this number is too large; put it in quotes")
+    elif isinstance(value, dict | list) and len(at) > MAX_SETTINGS_DEPTH:
+        yield Problem(at[:4], f"values nest more than {MAX_SETTINGS_DEPTH} levels deep")
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _unstorable(item, (*at, key))
 
 
 def _texts(value: Any, at: Path) -> Iterator[tuple[Path, str]]:

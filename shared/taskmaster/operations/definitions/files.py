@@ -22,7 +22,6 @@ from taskmaster.operations.validation import ANY, Path, key_in, nearest, spell_k
 
 _SECTIONS: dict[str, Kind] = {"Systems": "System", "Schedules": "Schedule", "Flows": "Flow"}
 _CHILDREN: dict[Kind, tuple[str, Kind]] = {"Flow": ("Groups", "Group"), "Group": ("Tasks", "Task")}
-_NO_NAME = "?"
 
 
 class Apply(Value):
@@ -98,6 +97,8 @@ def _read_document(document: Any, drafts: Drafts) -> None:
     sections = spell_keys(document, ANY.with_keys(**dict.fromkeys(_SECTIONS, ANY)), (), drafts.problems)
     for key, kind in _SECTIONS.items():
         _read_list(kind, sections.get(key), (key,), {}, drafts)
+    if not drafts.items:
+        drafts.notices.append(Problem((), "The file defines nothing."))
 
 
 def _read_list(kind: Kind, items: Any, at: Path, parents: dict[str, str], drafts: Drafts) -> None:
@@ -126,8 +127,10 @@ def _read_entry(kind: Kind, given: dict[str, Any], at: Path, parents: dict[str, 
             drafts.problems.add((*at, key), f"a {kind.lower()} lists its {section.lower()} under {section}")
             del given[key]
     spec = drafts.read(kind, given | parents, at)
-    name = spec.name if spec else f"{_NO_NAME}{at}"
-    _read_list(child_kind, children, (*at, section), parents | {kind: name}, drafts)
+    if spec is None:  # Under a stand-in, its children can still be checked.
+        spec = drafts.read(kind, {"Name": f"(unnamed {at[-1]})", **parents}, at)
+    assert spec
+    _read_list(child_kind, children, (*at, section), parents | {kind: spec.name}, drafts)
 
 
 def _change(old: Saved[Any] | None, new: Definition) -> Change:

@@ -139,7 +139,9 @@ class Resource:
 
     def _save(self, app: App, caller: Caller, given: dict[str, Any], target: Guarded | None) -> Stamp:
         drafts = Drafts()
-        spec = drafts.read(self._kind, without_stamp(given), id=target and target.id, must_be_new=not target)
+        spec = drafts.read(
+            self._kind, without_stamp(given), id=target.id if target else None, must_be_new=not target
+        )
 
         def checked(state: State) -> Drafts:
             if target:

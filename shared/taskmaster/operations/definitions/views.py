@@ -33,8 +33,9 @@ def models_of(kind: Kind) -> tuple[type[Value], ...]:
 
 
 @cache
-def _view_of(model: type[Value]) -> type[Stamp]:
-    return create_model(f"Saved{model.__name__}", __base__=(model, Stamp))
+def _view_of(model: Any) -> type[Stamp]:
+    bases: tuple[type[Stamp], ...] = (model, Stamp)
+    return create_model(f"Saved{model.__name__}", __base__=bases)
 
 
 def view_type(kind: Kind) -> Any:
@@ -43,7 +44,8 @@ def view_type(kind: Kind) -> Any:
 
 def view(saved: Saved[Any], notices: tuple[str, ...] = ()) -> Stamp:
     stamp = {name: value for name, value in saved if name != "spec"}
-    return _view_of(type(saved.spec)).model_construct(**dict(saved.spec), **stamp, notices=notices)
+    model: Any = type(saved.spec)
+    return _view_of(model).model_construct(**dict(saved.spec), **stamp, notices=notices)
 
 
 def without_stamp(given: dict[str, Any]) -> dict[str, Any]:

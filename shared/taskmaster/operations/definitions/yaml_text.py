@@ -18,6 +18,8 @@ _QUOTE_BRACES = 'a value that starts with { needs quotes, as in "{yyyy}/{MM}/"'
 _QUOTE_STAR = 'a value that starts with * needs quotes, as in "* * * * *"'
 _HINTS = [
     (r"^ *\t", "indent with spaces, not tabs"),
+    ("\xa0", "this line holds a non-breaking space; type a plain one"),
+    (r"^```", "remove the ``` lines around the definitions"),
     (r"(:|^\s*-)\s+\*", _QUOTE_STAR),
     (r":\s+[^\s\"'{]*\{\w+\}", 'a value that holds {braces} needs quotes, as in "{yyyy}/{MM}/"'),
     (r":\s+[@`%]", "a value that starts with @, ` or % needs quotes"),
@@ -179,7 +181,10 @@ class _Dumper(yaml.CSafeDumper):
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
-    style = "|" if "\n" in text else "'" if Unquoted(text).value() != text else None
+    if not text.replace("\n", "").isprintable():
+        style = '"'
+    else:
+        style = "|" if "\n" in text else "'" if Unquoted(text).value() != text else ""
     return dumper.represent_scalar(_TEXT_TAG, text, style)
 
 

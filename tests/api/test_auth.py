@@ -1,0 +1,75 @@
+import base64
+import json
+
+import pytest
+from fastapi.testclient import TestClient
+
+from taskmaster.api.app import create_api
+from taskmaster.api.auth import app_service_auth, token_auth
+from taskmaster.operations.registry import USE_CASES
+from tests.support.definitions import marker
+
+ROUTES = [(case.method, "/api" + case.route.format(Id=1, Attempt=1, Name="a")) for case in USE_CASES]
+ROUTES += [("GET", "/api/openapi.json"), ("GET", "/")]
+ON = {"WEBSITE_AUTH_ENABLED": "True"}
+
+
+def principal(*roles, role_type="roles"):
+    claims = [{"typ": "preferred_username", "val": "ops@example.test"}]
+    claims += [{"typ": role_type, "val": role} for role in roles]
+    header = {"auth_typ": "aad", "name_typ": "name", "role_typ": role_type, "claims": claims}
+    return {"x-ms-client-principal": base64.b64encode(json.dumps(header).encode()).decode()}
+
+
+def let_in(home, authenticate, headers):
+    api = TestClient(create_api(home.app, authenticate), headers={"X-Requested-With": "test", **headers})
+    return {route for route in ROUTES if api.request(*route).status_code not in (401, 403)}
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{}, {"Authorization": "Bearer wrong"}, {"Authorization": "Bearer é".encode()}, principal("Admin")],
+)
+def test_without_the_token_only_health_is_open(home, headers):
+    assert let_in(home, token_auth("token"), headers) == {("GET", "/api/health")}
+
+
+def test_a_token_in_a_link_opens_only_the_front_page(home):
+    api = TestClient(create_api(home.app, token_auth("token")))
+    assert api.get("/?token=token").status_code == 200
+    refused = api.get("/api/flows?token=token")
+    assert (refused.status_code, refused.headers["www-authenticate"]) == (401, "Bearer")
+
+
+@pytest.mark.parametrize(
+    ("env", "headers"),
+    [
+        ({}, principal("Admin")),
+        ({"WEBSITE_AUTH_ENABLED": "False"}, principal("Admin")),
+        (ON, {}),
+        (ON, {"x-ms-client-principal": "not base64"}),
+        (ON, principal()),
+        (ON, principal("Visitor")),
+    ],
+)
+def test_app_service_refuses_without_authentication_or_a_role(home, env, headers):
+    assert let_in(home, app_service_auth(env), headers) == set()
+
+
+@pytest.mark.parametrize("role", ["Reader", "Author", "DBA", "Admin"])
+def test_each_role_reaches_its_routes_and_no_others(home, role):
+    def is_allowed(method, url):
+        is_for_admins = url.startswith(("/api/systems", "/api/secrets"))
+        return method == "GET" or role == "Admin" or (role != "Reader" and not is_for_admins)
+
+    assert let_in(home, app_service_auth(ON), principal(role)) == {r for r in ROUTES if is_allowed(*r)}
+
+
+def test_a_write_signed_in_by_cookie_needs_a_header_that_other_sites_cannot_send(home):
+    api = TestClient(
+        create_api(home.app, app_service_auth(ON)), headers=principal("Author", role_type="urn:role")
+    )
+    task = marker("a", Flow="f", Group="g")
+    assert api.post("/api/task-masters", json=task).status_code == 403
+    created = api.post("/api/task-masters", json=task, headers={"Authorization": "Bearer checked-in-front"})
+    assert created.json()["CreatedBy"] == "ops@example.test"

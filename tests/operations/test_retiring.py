@@ -1,0 +1,62 @@
+import pytest
+
+from taskmaster.model.errors import Refused
+from taskmaster.operations.definitions.resources import TASKS
+from taskmaster.operations.marks import set_mark
+from tests.support.definitions import flow, marker
+
+CDC = {
+    "Name": "a",
+    "Type": "SqlCdcToStorage",
+    "SourceSystem": "db",
+    "TargetSystem": "lake",
+    "TaskMasterJson": {"Source": {"TableName": "t"}},
+}
+
+
+@pytest.fixture
+def source(home, postgres):
+    """A database in which the task f/g/a keeps a replication slot."""
+    source = postgres()
+    with source.connect() as db:
+        db.execute("create table t (id int primary key)")
+    (home.folder / "lake").mkdir()
+    home.secret("pg-password", source.password)
+    lake = {"Name": "lake", "Type": "FileServer", "Path": "lake"}
+    home.apply(flow(CDC, Systems=[source.system().model_dump(mode="json"), lake]))
+    assert home.run("f")[0]["Status"] == "Succeeded"
+    assert slots(source) == 1
+    return source
+
+
+def slots(source):
+    with source.connect() as db:
+        sql = "select count(*) from pg_replication_slots where database = current_database()"
+        return db.execute(sql).fetchone()[0]
+
+
+def test_deleting_a_task_drops_its_slot(home, source):
+    assert home.call(set_mark, Id=home.id_of("f/g/a"), Value="0/a0").value == "0/A0"
+    home.call(TASKS.delete, Id=home.id_of("f/g/a"))
+    assert slots(source) == 0
+
+
+def test_a_new_type_drops_the_slot_and_a_renamed_source_does_not(home, source):
+    home.apply({"Systems": [{**source.system("shop").model_dump(mode="json"), "RenamedFrom": "db"}]})
+    assert slots(source) == 1
+    assert home.apply(flow(marker("a"))).notices == []
+    assert slots(source) == 0
+
+
+def test_a_slot_that_cannot_be_dropped_stops_a_delete_unless_forced(home, source):
+    home.secret("pg-password", "wrong")
+    with pytest.raises(Refused, match="Force=true"):
+        home.call(TASKS.delete, Id=home.id_of("f/g/a"))
+    home.call(TASKS.delete, Id=home.id_of("f/g/a"), Force=True)
+    assert home.call(TASKS.list).total == 0
+
+
+def test_a_slot_that_cannot_be_dropped_gives_a_save_a_notice(home, source):
+    home.secret("pg-password", "wrong")
+    [notice] = home.apply(flow(marker("a"))).notices
+    assert "could not be removed" in notice
