@@ -201,3 +201,12 @@ def test_a_missing_sqlite_file_is_not_made_for_reading(lite, tmp_path):
     with pytest.raises(Permanent, match="no file"):
         connect(lite.system, FakeCredentials())
     assert not list(tmp_path.iterdir())
+
+
+def test_a_select_in_a_script_runs_to_its_end(pg):
+    pg.run(
+        "CREATE TABLE t (v int); CREATE FUNCTION f() RETURNS void LANGUAGE sql AS 'INSERT INTO t VALUES (1)'"
+    )
+    pg.run("SELECT f() FROM generate_series(1, 1200)")
+    pg.run("WITH gone AS (DELETE FROM t RETURNING v) SELECT count(*) AS n INTO copy FROM gone")
+    assert pg.rows("copy") == [(1200,)]

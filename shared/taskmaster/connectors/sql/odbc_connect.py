@@ -11,6 +11,7 @@ from taskmaster.connectors.sql.link import CONNECT_SECONDS
 from taskmaster.connectors.sql.odbc import Odbc
 from taskmaster.connectors.sql.odbc_link import OdbcLink
 from taskmaster.connectors.sql.postgres import PostgreSQLOverOdbc
+from taskmaster.connectors.sql.postgres_odbc_link import PostgresOdbcLink
 from taskmaster.connectors.sql.sqlserver import SqlServer
 from taskmaster.model import systems
 from taskmaster.model.errors import Permanent
@@ -20,8 +21,6 @@ pyodbc.pooling = False
 
 _ACCESS_TOKEN = 1256
 _SCOPE = "https://database.windows.net/.default"
-# Without UseDeclareFetch the driver holds a whole result in memory.
-_POSTGRES_SETTINGS = "UseDeclareFetch=1;Fetch=500;LFConversion=0;KeepaliveTime=30;KeepaliveInterval=10"
 
 
 def sql_server(system: systems.SqlServer, password: str, credentials: Credentials) -> Database:
@@ -50,21 +49,17 @@ def sql_server(system: systems.SqlServer, password: str, credentials: Credential
 def by_product(system: systems.Odbc, password: str) -> Database:
     sign_in = _settings(UID=system.user_name, PWD=password)
 
-    def link_with(extra: str = "") -> OdbcLink:
+    def dial(extra: str = "") -> pyodbc.Connection:
         text = ";".join(filter(None, [system.connection_string.strip().rstrip(";"), extra, sign_in]))
-        return OdbcLink(
-            system.name, lambda: pyodbc.connect(text, autocommit=True, timeout=CONNECT_SECONDS), password
-        )
+        return pyodbc.connect(text, autocommit=True, timeout=CONNECT_SECONDS)
 
-    link = link_with()
+    link = OdbcLink(system.name, dial, password)
     link.open()
     with link.errors():
         product = link.connection.getinfo(pyodbc.SQL_DBMS_NAME)
     if product == "PostgreSQL":
         link.close()
-        link = link_with(_POSTGRES_SETTINGS)
-        link.binds_arrays = True
-        return PostgreSQLOverOdbc(link)
+        return PostgreSQLOverOdbc(PostgresOdbcLink(system.name, dial, password))
     return _as_sql_server(link) if product == "Microsoft SQL Server" else Odbc(link)
 
 
