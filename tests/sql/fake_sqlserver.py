@@ -55,7 +55,7 @@ class FakeSqlServer:
             r"^SELECT \[fence\]": [] if self._fence is None else [(self._fence, None)],
             "^SELECT @@TRANCOUNT": [(2,)],
             r"^SELECT COUNT\(\*\) -": [(0,) * sql.count(" - ")],
-            r"^SELECT COUNT\(\*\) FROM": [(len(self.inserted),)],
+            r"^SELECT COUNT\(": [(len(self.inserted),)],
         }
         known = [*self.answers.items(), *usual.items()]
         return next((rows for pattern, rows in known if re.search(pattern, sql)), [])

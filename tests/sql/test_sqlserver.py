@@ -161,7 +161,7 @@ def test_changes_are_applied_in_one_transaction_around_special_columns(server, m
         column("v", "varchar", 9),
         column("version", "timestamp", 8, computed=True),
     ]
-    server.answers["SELECT DISTINCT"] = [(1,)]
+    server.answers["DISTINCT"] = [(1,)]
     mssql.load(changes([2, 1], id=[1, 1], v=["a", None], version=[b"1", b"2"]), changes=True)
     steps = server.ran(("BEGIN", "DELETE t", "UPDATE t", "SET IDENTITY", "INSERT INTO [dbo].[t]", "COMMIT"))
     assert steps == [

@@ -70,5 +70,10 @@ def refuse_null_keys(writer: Writer, source: str, key: list[Stored]) -> None:
 
 
 def count_keys(writer: Writer, source: str, key: list[Stored]) -> int:
-    distinct = f"SELECT DISTINCT {writer.names(key)} FROM {source} s"
-    return int(writer.db.query(f"SELECT COUNT(*) FROM ({distinct}) k")[0][0])
+    """Equals the number of rows only if no key repeats."""
+    names = writer.names(key)
+    if len(key) == 1:  # Quicker, but SQL allows it for one column only.
+        sql = f"SELECT COUNT(DISTINCT {names}) FROM {source} s"
+    else:
+        sql = f"SELECT COUNT(*) FROM (SELECT DISTINCT {names} FROM {source} s) k"
+    return int(writer.db.query(sql)[0][0])
