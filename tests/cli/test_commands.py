@@ -96,3 +96,10 @@ def test_run_imports_only_what_it_uses(home):
     modules = imported(home.cli("run", "f", "--json", env={"PYTHONPROFILEIMPORTTIME": "1"}))
     assert "pydantic" in modules
     assert not modules & {"fastapi", "starlette", "requests", "rich", "pyarrow", "azure", "yaml", "numpy"}
+
+
+def test_names_survive_a_locale_that_lacks_their_letters(home):
+    home.apply(flow(marker("訂單")))
+    ascii_only = {"PYTHONIOENCODING": "ascii"}
+    assert home.cli("run", "f", env=ascii_only).returncode == 0
+    assert "訂單" in home.cli("export", env=ascii_only).stdout

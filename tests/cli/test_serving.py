@@ -2,6 +2,7 @@ import json
 import re
 import signal
 import socket
+import sqlite3
 from contextlib import closing
 
 import httpx
@@ -13,11 +14,13 @@ from taskmaster.operations.client import LocalClient
 from taskmaster.operations.definitions.files import apply
 from taskmaster.operations.definitions.resources import SYSTEMS, TASKS
 from taskmaster.operations.deployment import get_health
+from taskmaster.operations.instances import get_instance, get_log
 from taskmaster.operations.runs import start_run
 from taskmaster.operations.use_case import Nothing
 from taskmaster.operations.validation import parse
-from tests.support.definitions import SHOP, fill_shop, flow, marker
+from tests.support.definitions import DB, SHOP, fill_shop, flow, marker, statement
 from tests.support.deployment import ADMIN
+from tests.support.waiting import until
 
 
 def test_commands_work_through_a_server_that_then_stops_gracefully(home):
@@ -99,3 +102,18 @@ def test_a_worker_takes_its_runtime_and_stops_on_ctrl_c(home):
         assert home.run("f")[0]["Status"] == "Succeeded"
         worker.send_signal(signal.SIGINT)
         assert worker.wait() == 0
+
+
+def test_a_log_is_live_and_a_stopping_server_lets_its_task_end(home):
+    home.env["TASKMASTER_LEASE_SECONDS"] = "6"  # Logs are saved with each renewal.
+    home.apply(flow(statement("a", "create table t (a)"), Systems=[DB]))
+    with home.serve() as server, closing(sqlite3.connect(home.folder / DB["Path"])) as in_the_way:
+        in_the_way.execute("begin exclusive")
+        id = home.call(start_run, Path="f").run_id
+        until(lambda: home.call(get_instance, Id=id).attempts and home.call(get_log, Id=id, Attempt=1).items)
+        server.process.terminate()
+        until(lambda: "Stopping" in server.process.log.read_text())
+        assert home.call(get_instance, Id=id).status == "Running"
+        in_the_way.rollback()
+        assert server.process.wait() == 0
+    assert home.call(get_instance, Id=id).status == "Succeeded"

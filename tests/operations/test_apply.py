@@ -129,6 +129,7 @@ def test_scalars_stay_as_typed_where_text_is_meant(home, name):
         ("Flows:\n- Name: a\x00", 2, "control character"),
         ("Flows: []\n---\nSystems: []", 3, "one document"),
         ("Flow: []", 1, "did you mean Flows?"),
+        ("Systems:\n- {Name: a, Type: Rest, BaseUrl: 'http://a', Headers: {A: }}", 2, "has no value"),
         ("Flows:\n  Name: a", 1, "expected a list"),
         ("Flows:\n- Name: a\n  Tasks: []", 3, "under Groups"),
         ("Flows:\n- Name: a\n  MaxRepeat: true", 3, "whole number"),

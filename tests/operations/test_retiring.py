@@ -44,7 +44,8 @@ def test_deleting_a_task_drops_its_slot(home, source):
 def test_a_new_type_drops_the_slot_and_a_renamed_source_does_not(home, source):
     home.apply({"Systems": [{**source.system("shop").model_dump(mode="json"), "RenamedFrom": "db"}]})
     assert slots(source) == 1
-    assert home.apply(flow(marker("a"))).notices == []
+    [notice] = home.apply(flow(marker("a"))).notices
+    assert "the water mark stays" in notice
     assert slots(source) == 0
 
 
@@ -58,5 +59,4 @@ def test_a_slot_that_cannot_be_dropped_stops_a_delete_unless_forced(home, source
 
 def test_a_slot_that_cannot_be_dropped_gives_a_save_a_notice(home, source):
     home.secret("pg-password", "wrong")
-    [notice] = home.apply(flow(marker("a"))).notices
-    assert "could not be removed" in notice
+    assert "could not be removed" in home.apply(flow(marker("a"))).notices[-1]

@@ -1,5 +1,6 @@
 """The `taskmaster` command. Each command imports what it uses only when it runs."""
 
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -97,6 +98,8 @@ def _shared_first(args: Sequence[str]) -> list[str]:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the locale lacks must not fail a command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(_shared_first(sys.argv[1:]), prog_name="taskmaster")
     except TaskmasterError as error:

@@ -207,6 +207,8 @@ def key_in(given: dict[str, Any], key: str | int) -> str | None:
 
 
 def _message(details: ErrorDetails) -> str:
+    if details["input"] is None:
+        return "this has no value; give it one, or remove it"
     text = _MESSAGES.get(details["type"]) or details["msg"].removeprefix("Value error, ")
     return re.sub(r"^(Input|String|List|Tuple) should", "this should", text)
 

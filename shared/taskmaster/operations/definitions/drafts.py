@@ -78,14 +78,13 @@ class Drafts:
         if kind == "System" and not type_name:
             self._give_up(kind, given)
             return None
-        model: Any = SYSTEM_TYPES[type_name] if kind == "System" else MODELS[kind]
-        data = tidy(given, _shape(model, type_name), at, self.problems)
+        data = tidy(given, _shape(kind, type_name), at, self.problems)
         renamed_from = self._renamed_from(data.pop("RenamedFrom", None), at)
         if renamed_from and (id or must_be_new):
             self.problems.add((*at, "RenamedFrom"), "this key is for files; here, PUT the new Name")
         if kind in ("System", "Task"):
             data["Type"] = type_name
-        if (spec := self._validate(model, data, at)) is None:
+        if (spec := self._validate(_model(kind, type_name), data, at)) is None:
             self._give_up(kind, given)
             return None
         if isinstance(spec, SQLite | FileServer):
@@ -163,11 +162,16 @@ class Drafts:
         return settings
 
 
+def _model(kind: Kind, type_name: str) -> Any:
+    return SYSTEM_TYPES[type_name] if kind == "System" else MODELS[kind]
+
+
 @cache
-def _shape(model: Any, type_name: str) -> Shape:
-    shape = shape_of(model).with_keys(RenamedFrom=TEXT)
-    if model is Task and type_name:
-        return shape.with_keys(TaskMasterJson=shape_of(TASK_TYPES[type_name].settings))
+def _shape(kind: Kind, type_name: str) -> Shape:
+    shape = shape_of(_model(kind, type_name)).with_keys(RenamedFrom=TEXT)
+    if kind == "Task" and type_name:
+        settings: type[Settings] = TASK_TYPES[type_name].settings
+        return shape.with_keys(TaskMasterJson=shape_of(settings))
     return shape
 
 

@@ -50,6 +50,9 @@ def plan(state: State, caller: Caller, drafts: Drafts) -> Plan:
             source = layout.find("System", spec.source_system or "")
             if task.spec.type != spec.type or (task.source and task.source.id != source):
                 result.retiring.append((task, owner_of(state, id)))
+                if mark := state.load_state(id).mark:
+                    kept = f"the water mark stays at {mark}; if it does not hold for the new source, reset it"
+                    result.notices.append(Problem(layout.drafts[id].at, kept))
     return result
 
 
