@@ -79,3 +79,9 @@ def test_the_api_wants_the_secret_and_answers_in_pages(tmp_path):
         page = api.get("/forecasts", headers={"Authorization": f"Bearer {token}"}).json()
     assert (len(page["items"]), page["next"]) == (10, "/forecasts?start=10")
     assert token not in (tmp_path / "definitions.yaml").read_text()
+
+
+def test_an_address_is_refused_before_anything_is_made(tmp_path):
+    done = command("demo", "--port", "0", "--url", "elsewhere", cwd=tmp_path)
+    assert (done.returncode, list(tmp_path.iterdir())) == (2, [])
+    assert "Drop --url" in done.stderr

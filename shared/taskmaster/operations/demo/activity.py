@@ -5,7 +5,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from taskmaster.app import App
 from taskmaster.model.audit import Caller
@@ -56,7 +56,8 @@ class Endings:
 
         def report() -> None:
             while id := self._ids.get():
-                show(get_instance(self._app, self._caller, OfInstance(id=id)))
+                with suppress(BrokenPipeError):  # The loads go on when nobody reads.
+                    show(get_instance(self._app, self._caller, OfInstance(id=id)))
 
         with _beside(report, lambda: self._ids.put(None)):
             yield

@@ -5,8 +5,8 @@
 #   supplier's files ----------------^
 #
 # This copy is yours to edit. After a change, run the `apply` command that the demo printed;
-# the demo can go on running. Try another Cron, a new column in the report, or IsActive: false
-# on a task. To start afresh, stop the demo and delete this folder.
+# the demo can go on running. Try another Cron, a new column in the report, or a task of your
+# own. To start afresh, stop the demo and delete this folder.
 
 # A system says where data is. Paths start at this file's folder.
 Systems:
