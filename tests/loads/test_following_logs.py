@@ -142,7 +142,8 @@ def test_changes_arrive_with_their_deletes_and_the_slot_goes_with_the_task(lab, 
     lab.define(extract(Type="SqlCdcToStorage"), merge(DependsOn="extract"))
     with shop.connect() as db:
         db.execute(
-            "create table orders (id int primary key, item text); insert into orders values (1, 'a'), (2, 'b')"
+            "create table orders (id int primary key, item text);"
+            " insert into orders values (1, 'a'), (2, 'b')"
         )
         lab.run("f")
         db.execute(
@@ -154,7 +155,8 @@ def test_changes_arrive_with_their_deletes_and_the_slot_goes_with_the_task(lab, 
         assert lab.warehouse(ALL) == [(1, "c"), (3, "b")]
 
         db.execute(
-            "select pg_drop_replication_slot(slot_name) from pg_replication_slots where database = current_database()"
+            "select pg_drop_replication_slot(slot_name) from pg_replication_slots"
+            " where database = current_database()"
         )
         db.execute("delete from orders where id = 3")
         mark = lab.mark()

@@ -85,18 +85,23 @@ def test_go_fasts_chunks_schema_file_and_document_load_as_they_are(lab):
     lab.drop("raw/boat.json", json.dumps(schema))
     document = {
         "Source": {
-            "Type": "Parquet", "RelativePath": "/raw/", "DataFileName": "boat.parquet",
-            "SchemaFileName": "boat.json", "MaxConcurrentConnections": 0, "SkipLineCount": "",
+            "Type": "Parquet",
+            "RelativePath": "/raw/",
+            "DataFileName": "boat.parquet",
+            "SchemaFileName": "boat.json",
+            "MaxConcurrentConnections": 0,
+            "SkipLineCount": "",
             "DataFileNameChunkPostfix": "Enabled",
         },
         "Target": {
-
-                "Type": "Table",
-                "StagingTableSchema": "",
-                "StagingTableName": "stg_Boat",
-                "TableName": "Boat"
-            ,
-            "AutoCreateTable": "true", "AutoGenerateMerge": "true", "PreCopySQL": "", "MergeSQL": "",
+            "Type": "Table",
+            "StagingTableSchema": "",
+            "StagingTableName": "stg_Boat",
+            "TableName": "Boat",
+            "AutoCreateTable": "true",
+            "AutoGenerateMerge": "true",
+            "PreCopySQL": "",
+            "MergeSQL": "",
         },
     }
     lab.define(merge(TaskMasterJson=json.dumps(document)))

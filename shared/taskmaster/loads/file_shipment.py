@@ -97,7 +97,7 @@ class FileSource:
     def _unless_replaced(
         self, plan: TargetPlan, deliveries: list[Delivery], batches: Iterator[pa.RecordBatch]
     ) -> Iterator[pa.RecordBatch]:
-        """A file replaced just before it was read is read again with its own load. Only Append minds."""
+        """A file replaced as it was read is read again with its own load. Only Append minds."""
         yield from batches
         for delivery in deliveries if plan.mode == "Append" else ():
             if self.upstream.replaced(delivery.writer, [delivery.load]):
