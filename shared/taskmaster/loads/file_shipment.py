@@ -107,7 +107,7 @@ class FileSource:
 
     def _open_loads(self, deliveries: list[Delivery], existing: list[Column]) -> DeclaredRows:
         names = [name for delivery in deliveries for name in delivery.files]
-        # The writer's own schema file says nothing that its data files do not, and may be newer than they are.
+        # The writer's own schema file adds nothing to its data files, and may be newer than they are.
         is_writers = self.schema_file and any(
             _base(delivery.load.schema_file or "") == _base(self.schema_file) for delivery in deliveries
         )
