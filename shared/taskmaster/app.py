@@ -16,7 +16,7 @@ from taskmaster.store.store import Store
 from taskmaster.tasks.registry import traits_of
 from taskmaster.worker.loop import Loop
 from taskmaster.worker.messages import Alarm, Messenger
-from taskmaster.worker.run_here import RunHere
+from taskmaster.worker.run_here import RunHere, Work
 from taskmaster.worker.worker import Worker
 
 DEFAULT_HOME = "~/.taskmaster"
@@ -64,17 +64,18 @@ class App:
         self.backend = backend or open_backend(env)
         self.store = Store(self.backend.table, traits_of, clock, partial(dispatch, lease=lease))
         self.history = History(self.store)
-        self.worker = Worker(self.store, self.backend, lease)
+        poll = 2.0 if uses_azure(env) else 0.2  # On Azure each look is a paid request.
+        self.worker = Worker(self.store, self.backend, lease, poll)
         self._messenger = Messenger(self.backend.queues)
         self.store.listeners.append(self._messenger.committed)
-        self._poll = 2.0 if uses_azure(env) else 0.2  # On Azure each look is a paid request.
 
     def loop(self, runtime: str = DEFAULT_RUNTIME, plan: bool = True) -> Loop:
         """Workers for one runtime and, if `plan`, the scheduler."""
-        return Loop(self.worker, self._messenger, runtime, plan, self._poll)
+        return Loop(self.worker, self._messenger, runtime, plan)
 
-    def run_here(self, start: Callable[[], int], on_progress: Callable[[int], None] = lambda _: None) -> int:
-        return RunHere(self.worker, self._messenger, self._poll).run(start, on_progress)
+    def run_here(self, start: Callable[[], Work], on_progress: Callable[[], None] = lambda: None) -> None:
+        """Does the work that `start` asks for in this process, until nothing more can happen in it."""
+        RunHere(self.worker, self._messenger).run(start, on_progress)
 
     def close(self) -> None:
         self.worker.close()

@@ -60,7 +60,7 @@ def test_what_a_file_does_not_mention_is_left_alone(home):
     home.apply(flow(marker("a")))
     home.apply(flow(marker("b", DependsOn="A")))
     assert task(home, "f/g/a").revision == 1
-    assert task(home, "f/g/b").depends_on == ("a",)
+    assert task(home, "f/g/b").model_dump()["DependsOn"] == ("a",)
 
 
 def test_every_problem_is_reported_with_its_line_key_and_fix(home):
@@ -182,7 +182,7 @@ flows:
 """
     home.apply(text.replace("\n", "\r\n"))
     b = task(home, "f/g/b")
-    assert (b.type, b.max_repeat, b.schedule, b.is_active, b.depends_on) == (
+    assert (b.type, b.max_repeat, b.schedule, b.is_active, b.model_dump()["DependsOn"]) == (
         "Marker",
         5,
         "Every Hour",

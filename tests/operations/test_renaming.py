@@ -83,7 +83,7 @@ def test_dependencies_survive_any_renames_and_moves(home, seed):
 
     def graph():
         with home.app.store.read() as state:
-            return {saved.id: state.catalog.task(saved.id).upstream for saved in state.catalog.all("Task")}
+            return {saved.id: state.catalog.graph.upstream(saved.id) for saved in state.catalog.all("Task")}
 
     before = graph()
     for n in range(25):

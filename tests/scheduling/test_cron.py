@@ -6,13 +6,18 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from taskmaster.model.instances import NEVER
-from taskmaster.scheduling.cron import check_cron, latest_slot, next_slot
+from taskmaster.model.schedules import Rule, Schedule
+from taskmaster.scheduling.slots import check_cron, latest_slot, next_slot
+
+
+def rule_of(cron, zone):
+    return Rule.of(Schedule(name="s", cron=cron, time_zone=zone))
 
 
 def slots(cron, zone, after, count):
     at, found = datetime.fromisoformat(after), []
     for _ in range(count):
-        at = next_slot(cron, zone, at)
+        at = next_slot(rule_of(cron, zone), at)
         found.append(at.astimezone(ZoneInfo(zone)).isoformat())
     return found
 
@@ -68,11 +73,11 @@ def test_daily_rules_fire_once_a_day_in_any_zone():
 
 @pytest.mark.parametrize("cron", ["* * * * * *", "0 */7 * * *", "0 0 0 1 */3 *", "* * 2 * * *"])
 def test_the_latest_slot_is_found_without_walking(cron):
-    first = next_slot(cron, "Europe/Berlin", datetime(2020, 1, 1, tzinfo=UTC))
+    rule = rule_of(cron, "Europe/Berlin")
     now = datetime(2027, 5, 17, 13, 14, 15, 161718, tzinfo=UTC)
-    latest = latest_slot(cron, "Europe/Berlin", first, now)
-    assert next_slot(cron, "Europe/Berlin", latest - timedelta(seconds=1)) == latest <= now
-    assert next_slot(cron, "Europe/Berlin", latest) > now
+    latest = latest_slot(rule, now)
+    assert next_slot(rule, latest - timedelta(seconds=1)) == latest <= now
+    assert next_slot(rule, latest) > now
 
 
 @pytest.mark.parametrize(
@@ -93,4 +98,4 @@ def test_a_bad_rule_names_its_fault(cron, cause):
 
 
 def test_run_once_has_no_further_slot():
-    assert next_slot("N/A", "UTC", datetime(2027, 1, 1, tzinfo=UTC)) == NEVER
+    assert next_slot(rule_of("N/A", "UTC"), datetime(2027, 1, 1, tzinfo=UTC)) == NEVER

@@ -3,10 +3,12 @@
 from datetime import UTC, datetime, timedelta
 
 from taskmaster.app import App
-from taskmaster.model.definitions import Flow, Group, Schedule, Task, kind_of, path_of
+from taskmaster.model.definitions import Flow, Group, Task, kind_of, path_of
 from taskmaster.model.instances import Outcome, Status
+from taskmaster.model.schedules import Schedule
+from taskmaster.model.systems import SQLite
 from taskmaster.scheduling import lifecycle, planning
-from taskmaster.scheduling.blockers import explain
+from taskmaster.scheduling.blockers import reasons
 from taskmaster.scheduling.timers import tick
 
 START = datetime(2027, 3, 1, 9, 30, tzinfo=UTC)
@@ -35,13 +37,26 @@ class Scheduler:
 
         self.transact(save)
 
-    def define(self, *tasks, concurrency=10, schedules=None):
-        """Tasks are dicts of settings for group f/g."""
+    def define(self, *tasks, concurrency=10, schedules=None, systems=None, groups=None, flow=None):
+        """Tasks are dicts of settings, by default in group f/g. The others are settings by name."""
+        groups = {"g": {"concurrency": concurrency}} | (groups or {})
+        rules = {
+            name: {"cron": rule} if isinstance(rule, str) else rule
+            for name, rule in (schedules or {}).items()
+        }
         self.save(
-            *(Schedule(name=name, cron=cron) for name, cron in (schedules or {}).items()),
-            Flow(name="f"),
-            Group(name="g", flow="f", concurrency=concurrency),
+            *(SQLite(name=name, type="SQLite", path=name, **more) for name, more in (systems or {}).items()),
+            *(Schedule(name=name, **rule) for name, rule in rules.items()),
+            Flow(name="f", **(flow or {})),
+            *(Group(name=name, flow="f", **more) for name, more in groups.items()),
             *(Task(**{"flow": "f", "group": "g", "type": "Marker", **task}) for task in tasks),
+        )
+
+    def act(self, action, instance, *more):
+        """One of `scheduling.actions`."""
+        ended = self.app.history.instance(instance.id)
+        self.transact(
+            lambda txn: action(txn, txn.state.instances.get(instance.id) or ended, *more, "by test")
         )
 
     def advance(self, **delta):
@@ -55,8 +70,7 @@ class Scheduler:
 
     def start(self, *names):
         def start(txn):
-            tasks = [txn.state.catalog.find("Task", f"f/g/{name}") for name in names]
-            return planning.start_run(txn, [txn.state.catalog.task(task.id) for task in tasks], "test")
+            return planning.start_run(txn, [self.task(txn.state, name) for name in names], "test")
 
         return self.transact(start)
 
@@ -77,7 +91,8 @@ class Scheduler:
         return [i for i in found if name in (None, i.task.rpartition("/")[2])]
 
     def ended(self, name=None):
-        found = reversed(list(self.app.history.instances()))
+        reopened = {i.id for i in self.open()}
+        found = [i for i in reversed(list(self.app.history.instances())) if i.id not in reopened]
         return [i for i in found if name in (None, i.task.rpartition("/")[2])]
 
     def statuses(self, name):
@@ -85,7 +100,12 @@ class Scheduler:
 
     def why(self, instance):
         with self.app.store.read() as state:
-            return " ".join(explain(state, state.instances[instance.id]))
+            return " ".join(b.reason for b in reasons(state, state.instances[instance.id], self.clock()))
+
+    @staticmethod
+    def task(state, name):
+        [saved] = [saved for saved in state.catalog.all("Task") if saved.spec.name == name]
+        return state.catalog.task(saved.id)
 
     @staticmethod
     def _running(state):

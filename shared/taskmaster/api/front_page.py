@@ -11,7 +11,7 @@ from taskmaster.model.definitions import path_of
 from taskmaster.operations.definitions.resources import TASKS, TaskQuery
 from taskmaster.operations.instances import InstanceQuery, list_instances
 from taskmaster.operations.registry import USE_CASES
-from taskmaster.scheduling.blockers import when
+from taskmaster.scheduling.blocker import when
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Taskmaster</title>
 <meta name="viewport" content="width=device-width"><meta http-equiv="refresh" content="10">

@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 from taskmaster.app import App
 from taskmaster.cli.output import harmless, print_json, say, warn
 from taskmaster.cli.session import Session
-from taskmaster.model.definitions import RuntimeName
+from taskmaster.model.base import RuntimeName
 from taskmaster.model.errors import Invalid, Refused
 from taskmaster.worker.loop import Loop
 

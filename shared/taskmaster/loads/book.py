@@ -6,7 +6,7 @@ from typing import Any
 
 from taskmaster.backends.base import Blobs
 from taskmaster.model.definitions import Saved, Task
-from taskmaster.model.errors import Permanent
+from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Instance, Outcome, Status
 from taskmaster.model.loads import Load, LoadState, PendingLoad
 from taskmaster.model.systems import AnySystem, StorageSystem
@@ -104,6 +104,8 @@ class LoadBook:
 
         def change(txn: Transaction) -> None:
             instance, task_id = txn.held(self.instance), self.instance.task_id
+            if instance.stop and not instance.pending:
+                raise Transient(instance.stop.message)
             marked = (
                 pending.but(load=pending.load.but(mark_to=progress.mark)) if pending and progress else pending
             )

@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     PlainSerializer,
     StringConstraints,
     WithJsonSchema,
@@ -50,6 +51,24 @@ def _check_name(name: str) -> str:
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(_check_name)
 ]
+
+
+class Definable(Value):
+    name: Name
+    description: str = Field("", max_length=4000)
+
+
+one_or_more = BeforeValidator(lambda v: () if v is None else v if isinstance(v, list | tuple) else [v])
+"""Accepts a single value where a list is meant."""
+
+_SWITCH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off", ""), False)
+
+Paused = Annotated[
+    bool | Annotated[str, Field(max_length=1000)] | None,
+    BeforeValidator(lambda v: _SWITCH.get(v.strip().lower(), v) if isinstance(v, str) else v),
+]
+
+RuntimeName = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=24)]
 
 
 def _check_secret_name(name: str) -> str:

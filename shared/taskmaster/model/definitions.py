@@ -1,33 +1,30 @@
-"""Schedules, flows, groups and tasks, as users write them. They refer to each other by name."""
+"""Flows, groups and tasks, as users write them. Definitions refer to each other by name."""
 
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Generic, Literal, Self, TypeVar
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainSerializer, model_validator
 
-from taskmaster.model.base import Duration, Name, Value, one_of
+from taskmaster.model.base import (
+    Definable,
+    Duration,
+    Name,
+    Paused,
+    RuntimeName,
+    Value,
+    format_duration,
+    one_of,
+    one_or_more,
+    parse_duration,
+)
+from taskmaster.model.dependencies import Dependency, GroupDependency, shortest_path, whole_path
+from taskmaster.model.placeholders import Variable, VariableName
+from taskmaster.model.schedules import Calendar, Schedule
 from taskmaster.model.systems import AnySystem
+from taskmaster.model.times import Date, TimeOfDay, Zone, format_time, parse_time
 
 MAX_TIMEOUT = timedelta(hours=24)  # host.json's functionTimeout lies above it.
 DEFAULT_RUNTIME = "default"
-RUN_ONCE = "N/A"
-
-
-def _check_zone(name: str) -> str:
-    try:
-        ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
-        from difflib import get_close_matches
-        from zoneinfo import available_timezones
-
-        zones = {zone.casefold(): zone for zone in available_timezones()}
-        if spelled := zones.get(name.casefold()):
-            return spelled
-        near = get_close_matches(name.casefold(), zones, n=1, cutoff=0.5)
-        example = zones[near[0]] if near else "Europe/Berlin"
-        raise ValueError(f"'{name}' is not a time zone; use an IANA name such as {example}") from None
-    return name
 
 
 def _check_timeout(timeout: timedelta) -> timedelta:
@@ -36,61 +33,119 @@ def _check_timeout(timeout: timedelta) -> timedelta:
     return timeout
 
 
-Zone = Annotated[str, AfterValidator(_check_zone)]
+def _deadline(value: Any) -> time | timedelta:
+    return parse_time(value) if isinstance(value, time) or ":" in str(value) else parse_duration(value)
+
+
 Timeout = Annotated[Duration, AfterValidator(_check_timeout)]
-RuntimeName = Annotated[str, Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=24)]
 CatchUp = Annotated[Literal["Latest", "All"], one_of("Latest", "All")]
 MarkType = Annotated[Literal["DateTime", "BigInt", "lsn"], one_of("DateTime", "BigInt", "lsn")]
-Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v or ())]
+MultidayMode = Annotated[
+    Literal["Parallel", "Serial", "Consumed", "FullyProcessed"],
+    one_of("Parallel", "Serial", "Consumed", "FullyProcessed"),
+]
+Deadline = Annotated[
+    time | timedelta,
+    BeforeValidator(_deadline),
+    PlainSerializer(
+        lambda v: format_time(v) if isinstance(v, time) else format_duration(v), when_used="json"
+    ),
+]
+Labels = Annotated[
+    tuple[Annotated[str, Field(min_length=1, max_length=320)], ...], one_or_more, Field(max_length=100)
+]
 
 
-class _Definition(Value):
-    name: Name
-    description: str = Field("", max_length=4000)
-    is_active: bool = True
-
-
-class Schedule(_Definition):
-    cron: str = Field(max_length=500)
-    """Five fields, or six with seconds first."""
-    time_zone: Zone = "UTC"
-
-
-BUILT_IN_SCHEDULES = {
-    -1: Schedule(name="Every Second", cron="* * * * * *"),
-    -2: Schedule(name="Every Hour", cron="0 0 * * * *"),
-    -3: Schedule(name="Every Minute", cron="0 * * * * *"),
-    -4: Schedule(name="Run Once Only", cron=RUN_ONCE),
-    -5: Schedule(name="Quarterly", cron="0 0 0 1 */3 *"),
-}
-
-
-class _Inherited(_Definition):
+class _Inherited(Definable):
     """Settings that a task takes from its group, and a group from its flow."""
 
+    is_active: bool = True
     schedule: str | None = None
     """With none here or above, the task runs on demand."""
     catch_up: CatchUp | None = None
     """Which missed slots run. `All` if the task's input depends on the slot, else `Latest`."""
+    start_date: Date | None = None
+    """The first date that has slots."""
+    end_date: Date | None = None
+    """The last date that has slots."""
+    not_before: TimeOfDay | None = None
+    """With NotAfter, the time of day in which an attempt may start. It may span midnight."""
+    not_after: TimeOfDay | None = None
+    multiday_mode: MultidayMode | None = None
+    """What a slot waits for in earlier slots: nothing (`Parallel`, the default), the same task
+    (`Serial`), also its direct dependants (`Consumed`), or the whole flow (`FullyProcessed`)."""
+    priority: int | None = Field(None, ge=0, le=9999)
+    """Lower goes first: 20."""
+    weight: int | None = Field(None, ge=0, le=9999)
+    """Counts against the LoadLimit of its group and its systems: 10."""
     max_repeat: int | None = Field(None, ge=0, le=9999)
     """Attempts after the first failure. 1 for loads, else 0."""
     wait_to_retry: Duration | None = None
     """The pause between attempts: 10m."""
+    warning_after_repeats: bool | None = None
+    """With no attempt left, end in Warning and not as Failed."""
     timeout: Timeout | None = None
     """How long one attempt may take: 2h."""
     runtime: RuntimeName | None = None
-    """Only workers started with this `--runtime` take the task."""
+    """Only workers started with this `--runtime` take the task. By default, one that its systems allow."""
+    recipients: Labels = ()
+    """E-mail addresses and Webhook systems to notify, besides those of the levels above."""
+    tags: Labels = ()
+
+    @model_validator(mode="after")
+    def _is_in_order(self) -> Self:
+        if self.start_date and self.end_date and self.end_date < self.start_date:
+            raise ValueError("EndDate is before StartDate")
+        if self.not_after is not None and self.not_after == (self.not_before or time()):
+            raise ValueError("NotBefore and NotAfter leave no time in which to start")
+        return self
 
 
 class Flow(_Inherited):
+    paused: Paused = None
+    """True, or the reason. Its instances wait. Left out, it stays as it is."""
+    owner: str | None = Field(None, max_length=320)
+    """Notified if it is an e-mail address. By default, whoever created the flow."""
     time_zone: Zone | None = None
-    """The zone in which placeholders are filled. By default the schedule's, else UTC."""
+    """The zone of placeholders, dates and times of day. By default the schedule's, else UTC."""
+    bizdate_offset: int = Field(-1, ge=-366, le=366)
+    """Days from the slot's date to `{bizdate}`."""
+    variables: dict[VariableName, Variable] = Field(default_factory=dict, max_length=100)
+    """Further placeholders, each a date worked out from `{bizdate}`."""
+    parameters: dict[str, JsonValue] | None = None
+    """A JSON Schema for the parameters of a run. Each of its properties is a placeholder."""
+    keep_history: Duration = timedelta(days=90)
+    """How long ended instances are kept, with their attempts and logs."""
 
 
 class Group(_Inherited):
     flow: Name
     concurrency: int = Field(10, ge=1, le=10_000)
     """How many of its tasks may be queued or running at once."""
+    load_limit: int | None = Field(None, ge=1, le=1_000_000)
+    """The most that the weights of its queued and running tasks may add up to."""
+    depends_on: Annotated[tuple[GroupDependency, ...], one_or_more] = ()
+
+    def upstream_paths(self) -> list[str]:
+        """DependsOn, each written out as flow/group."""
+        return [whole_path(link.group, [self.flow]) for link in self.depends_on]
+
+    def relative(self, path: str) -> str:
+        return shortest_path(path, [self.flow])
+
+
+class WaitForFile(Value):
+    """Holds an instance, but no worker, until a file is there and has stopped changing."""
+
+    system: str | None = None
+    """By default the task's source."""
+    pattern: str | None = Field(None, max_length=700)
+    """From the system's root, with wildcards and placeholders. By default the task's source files."""
+    unchanged_for: Duration = timedelta(seconds=30)
+    check_every: Annotated[Duration, Field(ge=timedelta(seconds=1))] = timedelta(minutes=1)
+    give_up_after: Duration = timedelta(hours=24)
+    """Counted from the first look."""
+    on_give_up: Annotated[Literal["Fail", "Skip"], one_of("Fail", "Skip")] = "Fail"
 
 
 class WaterMark(Value):
@@ -135,8 +190,21 @@ class Task(_Inherited):
     type: str
     source_system: str | None = None
     target_system: str | None = None
-    depends_on: Names = ()
-    """Tasks that must succeed first, each as `task`, `group/task` or `flow/group/task`."""
+    depends_on: Annotated[tuple[Dependency, ...], one_or_more] = ()
+    dependency_mode: Annotated[Literal["All", "First"], one_of("All", "First")] = "All"
+    """Wait for every task under DependsOn, or go on after the first."""
+    dependency_chain_tag: str = Field("", max_length=50)
+    """Pairs it with tasks of the groups that its group depends on by tag."""
+    execution_mode: Annotated[Literal["Workflow", "Schedule"], one_of("Workflow", "Schedule")] = "Workflow"
+    """`Schedule`: started by the clock alone. Groups and runs neither hold it nor wait for it."""
+    inherits_priority: bool = True
+    """Take the more urgent priority of any task that waits for this one."""
+    wait_for_file: WaitForFile | None = None
+    milestone: bool = False
+    """Shown in forecasts. A task with a Deadline is one too."""
+    deadline: Deadline | None = None
+    """When it should be done: a time of day like 06:00, or a duration from the slot like 2h."""
+    notes: str = Field("", max_length=20_000)
     allow_multiple_active_instances: bool = False
     """Lets instances of this task overlap. Loads never do."""
     water_mark: WaterMark | None = None
@@ -147,24 +215,27 @@ class Task(_Inherited):
 
     def upstream_paths(self) -> list[str]:
         """DependsOn, each written out as flow/group/task."""
-        paths = ([part.strip() for part in name.split("/")] for name in self.depends_on)
-        return ["/".join([self.flow, self.group][: max(0, 3 - len(path))] + path) for path in paths]
+        return [whole_path(link.task, [self.flow, self.group]) for link in self.depends_on]
 
     def relative(self, path: str) -> str:
         """The shortest way for this task to name another."""
-        for prefix in (f"{self.flow}/{self.group}/", f"{self.flow}/"):
-            if path.startswith(prefix):
-                return path.removeprefix(prefix)
-        return path
+        return shortest_path(path, [self.flow, self.group])
 
 
-Definition = AnySystem | Schedule | Flow | Group | Task
-Kind = Literal["System", "Schedule", "Flow", "Group", "Task"]
+Definition = AnySystem | Calendar | Schedule | Flow | Group | Task
+Kind = Literal["System", "Calendar", "Schedule", "Flow", "Group", "Task"]
+
+_KINDS: dict[type, Kind] = {
+    Calendar: "Calendar",
+    Schedule: "Schedule",
+    Flow: "Flow",
+    Group: "Group",
+    Task: "Task",
+}
 
 
 def kind_of(spec: Definition) -> Kind:
-    kinds: dict[type, Kind] = {Schedule: "Schedule", Flow: "Flow", Group: "Group", Task: "Task"}
-    return kinds.get(type(spec), "System")
+    return _KINDS.get(type(spec), "System")
 
 
 def path_of(spec: Definition) -> str:

@@ -4,6 +4,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from typing import Literal
 
+from pydantic import Field, JsonValue
+
 from taskmaster.model.base import Value
 from taskmaster.model.loads import PendingLoad
 
@@ -30,8 +32,25 @@ class Status(StrEnum):
 ACTIVE = frozenset({Status.QUEUED, Status.RUNNING})
 COMPLETED = frozenset({Status.SUCCEEDED, Status.WARNING})
 
-# ready: only a limit holds it. held: it will start by itself. stuck: it needs a person or a later slot.
-Readiness = Literal["ready", "held", "stuck"]
+# ready: only a limit holds it. held: it will start by itself. late: it waits for a file, or for a task
+# that does. stuck: it needs a person or a later slot.
+Readiness = Literal["ready", "held", "late", "stuck"]
+
+
+class FileWait(Value):
+    since: datetime
+    gives_up_at: datetime
+    pattern: str
+    seen: str = ""
+    """A digest of the files that fit, if any do."""
+    seen_since: datetime | None = None
+
+
+class Stop(Value):
+    """An operator's order to a running attempt."""
+
+    status: Status
+    message: str
 
 
 class Attempt(Value):
@@ -58,16 +77,34 @@ class Instance(Value):
     """Dependants with a slot in [slot, until) wait for this instance."""
     run_id: int | None = None
     """Set for a manual run: the id of its first instance. The others follow without a gap."""
+    backfill_id: int | None = None
     started_by: str | None = None
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
+    force: bool = False
+    """It may replace the output of a later slot."""
+    reruns: int = 0
+    """How often a person has opened or changed it after it had ended."""
+    deadline: datetime | None = None
+    priority: int = 0
+    since: datetime | None = None
+    """Its place in line, if that is not its slot."""
+    weight: int = 0
+    systems: tuple[int, ...] = ()
+    """Those of its systems that have a load limit."""
     status: Status = Status.WAITING
     readiness: Readiness = "held"
     due: datetime | None = None
-    """Waiting: when to retry. Queued: when to send the message again. Running: the lease's end."""
+    """Waiting: when to look again. Queued: when to send the message again. Running: the lease's end."""
     queue: str | None = None
     sends: int = 0
     attempts: int = 0
     failures: int = 0
     losses: int = 0
+    has_begun: bool = False
+    """It got past its dependencies, which a retry does not ask again."""
+    retry_at: datetime | None = None
+    file_wait: FileWait | None = None
+    stop: Stop | None = None
     attempt: Attempt | None = None
     pending: PendingLoad | None = None
     exhausted: bool = False
@@ -77,6 +114,48 @@ class Instance(Value):
     rows: int | None = None
     message: str = ""
 
+    @property
+    def order(self) -> tuple[int, datetime, int]:
+        """Of two that want the same room, the lower goes first."""
+        return self.priority, self.since or self.slot, self.id
+
+    @property
+    def lane(self) -> tuple[int, ...]:
+        """The group and systems whose limits it counts against."""
+        return self.group_id, *self.systems
+
+    @property
+    def parked(self) -> Literal["late", "stuck"] | None:
+        """Whether it waits for something outside the scheduler. Later slots then pass it."""
+        if self.readiness == "stuck":
+            return "stuck"
+        return "late" if self.readiness == "late" or self.file_wait else None
+
+
+class Backfill(Value):
+    """Past slots that are still to be opened, a few at a time."""
+
+    id: int
+    path: str
+    task_ids: tuple[int, ...]
+    after: datetime
+    """Slots up to here have been opened."""
+    through: datetime
+    max_open: int
+    force: bool = False
+    started_by: str
+    started_at: datetime
+
+
+class StartKey(Value):
+    """Remembers a start from outside, so that repeating the call starts nothing."""
+
+    at: datetime
+    request: str
+    """A digest of what was asked."""
+    instance_ids: tuple[int, int]
+    """The first and the last."""
+
 
 class Setback(Value):
     """A stretch of slots, or a manual run, in which a task did not complete."""
@@ -84,6 +163,7 @@ class Setback(Value):
     slot: datetime
     until: datetime | None = None
     run_id: int | None = None
+    backfill_id: int | None = None
     instance_id: int | None = None
     """None where the task had no slot."""
     status: Status = Status.SKIPPED
@@ -100,6 +180,8 @@ class Cursor(Value):
     setbacks: tuple[Setback, ...] = ()
     is_full: bool = False
     """Further slots open only when an open one ends."""
+    durations: tuple[float, ...] = ()
+    """Of its last few successful attempts, in seconds."""
 
     @property
     def has_succeeded(self) -> bool:

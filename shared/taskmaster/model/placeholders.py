@@ -1,8 +1,35 @@
 """`{name}` in paths, addresses and SQL. Braces around any other text are left alone."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from datetime import datetime
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from taskmaster.model.base import Value, one_of
+
+Edge = Literal[
+    "StartOfWeek",
+    "EndOfWeek",
+    "StartOfMonth",
+    "EndOfMonth",
+    "StartOfQuarter",
+    "EndOfQuarter",
+    "StartOfYear",
+    "EndOfYear",
+]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,63}$")]
+
+
+class Variable(Value):
+    """A date: `{bizdate}` moved by Months, then to the edge of a period, then by Days."""
+
+    months: int = Field(0, ge=-1200, le=1200)
+    at: Annotated[Edge | None, one_of(*get_args(Edge))] = None
+    days: int = Field(0, ge=-36500, le=36500)
+    format: str = Field("yyyy-MM-dd", pattern=r"^(yyyy|yy|MM?|dd?|[-/._ ]){1,12}$")
+
 
 _SLOT_FORMATS = {
     "yyyy": "{0.year:04}",
@@ -39,10 +66,10 @@ def as_wildcards(path: str) -> str:
     return re.sub(r"\*+", "*", fill(path, dict.fromkeys(_SLOT_FORMATS, "*")))
 
 
-def uses_slot(value: object) -> bool:
+def uses_slot(value: object, variables: Container[str] = ()) -> bool:
     """Whether any text inside a JSON value changes with the slot."""
     if isinstance(value, str):
-        return any(name in _SLOT_FORMATS and not escaped for escaped, name in _PLACEHOLDER.findall(value))
-    if isinstance(value, dict):
-        return any(map(uses_slot, value.values()))
-    return isinstance(value, list) and any(map(uses_slot, value))
+        names = (name for escaped, name in _PLACEHOLDER.findall(value) if not escaped)
+        return any(name in _SLOT_FORMATS or name == "bizdate" or name in variables for name in names)
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(uses_slot(item, variables) for item in items)

@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 from pydantic_core import from_json
 
-from taskmaster.model.base import Name, SecretName, Value, one_of
+from taskmaster.model.base import Definable, Paused, RuntimeName, SecretName, one_of, one_or_more
 
-SystemKind = Literal["sql", "storage", "rest"]
+SystemKind = Literal["sql", "storage", "rest", "mail", "webhook"]
 
 
 def _check_url(url: str) -> str:
@@ -24,14 +24,18 @@ def _check_url(url: str) -> str:
 Url = Annotated[str, AfterValidator(_check_url)]
 
 
-class BaseSystem(Value):
+class BaseSystem(Definable):
     kind: ClassVar[SystemKind]
 
-    name: Name
-    description: str = ""
     secrets: tuple[SecretName, ...] = ()
     """Further secrets that requests to this system may use."""
     is_active: bool = True
+    paused: Paused = None
+    """True, or the reason. Tasks that use it wait. Left out, it stays as it is."""
+    load_limit: int | None = Field(None, ge=1, le=1_000_000)
+    """The most that the weights of its queued and running tasks may add up to."""
+    runtimes: Annotated[tuple[RuntimeName, ...], one_or_more] = ()
+    """The runtimes that can reach it. With none listed, any."""
 
 
 class _SignsIn(BaseSystem):
@@ -146,9 +150,34 @@ class Rest(BaseSystem):
         return from_json(headers or "{}") if isinstance(headers, str) else headers
 
 
+class Smtp(_SignsIn):
+    """Sends the notifications that go to e-mail addresses."""
+
+    kind = "mail"
+
+    type: Literal["Smtp"]
+    server: str
+    port: int = Field(587, ge=1, le=65535)
+    security: Annotated[Literal["StartTls", "Tls", "None"], one_of("StartTls", "Tls", "None")] = "StartTls"
+    user_name: str | None = None
+    sender: str = Field(alias="From", pattern=r"^[^\s@]+@[^\s@]+$")
+
+
+class Webhook(BaseSystem):
+    """A recipient of notifications. Name it under Recipients."""
+
+    kind = "webhook"
+
+    type: Literal["Webhook"]
+    secret_name: SecretName
+    """The secret that holds its address, since whoever knows that can post to it."""
+    key_vault: str | None = None
+    format: Annotated[Literal["Json", "Teams", "Slack"], one_of("Json", "Teams", "Slack")] = "Json"
+
+
 SqlSystem = PostgreSQL | SqlServer | SQLite | Odbc
 StorageSystem = FileServer | AzureStorage
-AnySystem = SqlSystem | StorageSystem | Rest
+AnySystem = SqlSystem | StorageSystem | Rest | Smtp | Webhook
 
 SYSTEM_TYPES: dict[str, type[AnySystem]] = {
     name: model for model in get_args(AnySystem) for name in get_args(model.__annotations__["type"])

@@ -18,6 +18,7 @@ from taskmaster.operations.runs import (
     start_run,
 )
 from taskmaster.operations.use_case import Q, R, UseCase
+from taskmaster.worker.run_here import Work
 
 Watcher = Callable[[Started, Progress], None]
 
@@ -54,18 +55,19 @@ class LocalClient(Client):
         started: Started
         report_at = 0.0
 
-        def start() -> int:
+        def start() -> Work:
             nonlocal started
             started = self.call(start_run, StartRun(path=path))
-            return started.run_id
+            return Work(started.run_id)
 
-        def report(run_id: int) -> None:
+        def report() -> None:
             nonlocal report_at
             if time.monotonic() >= report_at:
-                watch(started, self.call(get_progress, OfRun(id=run_id)))
+                watch(started, self.call(get_progress, OfRun(id=started.run_id)))
                 report_at = time.monotonic() + _REPORT_EVERY
 
-        return self.call(get_run, OfRun(id=self._app.run_here(start, report)))
+        self._app.run_here(start, report)
+        return self.call(get_run, OfRun(id=started.run_id))
 
     def folder_of(self, file: Path) -> str:
         return str(file.parent.resolve())

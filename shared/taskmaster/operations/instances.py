@@ -17,7 +17,7 @@ from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import CursorQuery, Items, Position, Stretch
 from taskmaster.operations.paths import by_id, by_path, clean_path, some
 from taskmaster.operations.use_case import ById, use_case
-from taskmaster.scheduling.blockers import explain
+from taskmaster.scheduling.blockers import reasons
 from taskmaster.scheduling.lifecycle import execution_of
 from taskmaster.store.state import State
 
@@ -60,11 +60,13 @@ class LoadQuery(ById, CursorQuery):
     pass
 
 
-def view(instance: Instance, state: State | None = None) -> InstanceView:
-    """Give the state for an instance that is open in it."""
+def view(instance: Instance, at: tuple[State, datetime] | None = None) -> InstanceView:
+    """Give the state and the time for an instance that is open."""
     message = instance.message
-    if state and (reasons := some(explain(state, instance), "; ", most=3)):
-        message = f"{reasons[0].upper()}{reasons[1:]}." + (f" Last attempt: {message}" if message else "")
+    found = reasons(at[0], instance, at[1]) if at else []
+    if why := some([blocker.reason for blocker in found], "; ", most=3):
+        before = f" {'Last attempt: ' if instance.failures or instance.losses else ''}{message}"
+        message = f"{why[0].upper()}{why[1:]}.{before if message else ''}"
     shown = {name: getattr(instance, name) for name in InstanceView.model_fields}
     return InstanceView(**shown | {"message": message})
 
@@ -112,7 +114,7 @@ def _page(
     with app.store.read(fresh=False) as state:
         earlier = (i for i in state.instances.values() if not request.cursor or i.id < request.cursor)
         opened = heapq.nlargest(request.page_size + 1, filter(is_wanted, earlier), key=lambda i: i.id)
-        views = {instance.id: view(instance, state) for instance in opened}
+        views = {instance.id: view(instance, (state, app.store.clock())) for instance in opened}
     items: list[InstanceView] = []
     for scanned, instance in enumerate(newest_first(opened, _ended(app, request, owner)), 1):
         if is_wanted(instance):
@@ -135,7 +137,7 @@ def _ended(app: App, request: InstanceQuery, owner: int | None) -> Iterable[Inst
 def _find(app: App, id: int) -> tuple[Instance, InstanceView]:
     with app.store.read() as state:
         if instance := state.instances.get(id):
-            return instance, view(instance, state)
+            return instance, view(instance, (state, app.store.clock()))
     if instance := app.history.instance(id):
         return instance, view(instance)
     raise NotFound(f"There is no instance {id}. `taskmaster instances` lists them.")

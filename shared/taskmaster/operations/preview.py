@@ -8,17 +8,18 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from taskmaster.model.audit import Caller
 from taskmaster.model.base import Value
-from taskmaster.model.definitions import Zone
+from taskmaster.model.schedules import Rule, Schedule
+from taskmaster.model.times import Zone
 from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import Items, PageSize
 from taskmaster.operations.use_case import use_case
-from taskmaster.scheduling.cron import check_cron, next_slot
+from taskmaster.scheduling.slots import check_cron, next_slot
 
 if TYPE_CHECKING:
     from taskmaster.app import App
 
 
-_FIRST_YEAR, _LAST_YEAR = 1900, 9000
+_FIRST_YEAR, _LAST_YEAR = 1900, 8900
 
 
 def _cron(cron: str) -> str:
@@ -48,9 +49,10 @@ def slots(request: Preview, now: datetime) -> Items[str]:
     zone = ZoneInfo(request.time_zone)
     slot = request.after or now
     slot = slot.replace(tzinfo=slot.tzinfo or zone).astimezone(UTC)
+    rule = Rule.of(Schedule(name="preview", cron=request.cron, time_zone=request.time_zone))
     found: list[str] = []
     while len(found) < request.count:
-        if (slot := next_slot(request.cron, request.time_zone, slot)).year > _LAST_YEAR:
+        if (slot := next_slot(rule, slot)).year > _LAST_YEAR:
             break
         found.append(slot.astimezone(zone).isoformat())
     return Items(items=found)

@@ -4,12 +4,13 @@ from typing import Any
 
 from taskmaster.operations import deployment, instances, marks, preview, runs
 from taskmaster.operations.definitions import files, selections
-from taskmaster.operations.definitions.resources import FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
+from taskmaster.operations.definitions.resources import CALENDARS, FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
 from taskmaster.operations.use_case import UseCase
 
 _PLACES = (
     files,
     SYSTEMS,
+    CALENDARS,
     SCHEDULES,
     preview,
     FLOWS,

@@ -19,7 +19,7 @@ from taskmaster.scheduling import planning
 from taskmaster.store.catalog import Catalog
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
-from taskmaster.worker.run_here import is_settled
+from taskmaster.worker.run_here import Work
 
 _MOST_SHOWN = 20
 
@@ -93,8 +93,10 @@ def get_run(app: App, caller: Caller, request: OfRun) -> Run:
     """Reads a run's instances, and whether it is settled."""
     run_id = request.id
     with app.store.read() as state:
-        views = {instance.id: view(instance, state) for instance in state.open_in_run(run_id)}
-        settled, last = is_settled(state, run_id), state.counters.get("instance", 0)
+        views = {
+            instance.id: view(instance, (state, app.store.clock())) for instance in state.open_in_run(run_id)
+        }
+        settled, last = Work(run_id).is_settled(state), state.counters.get("instance", 0)
 
     def belongs(id: int) -> bool:
         ended = None if id in views or id > last else app.history.instance(id)
@@ -117,10 +119,13 @@ def get_progress(app: App, caller: Caller, request: OfRun) -> Progress:
     with app.store.read() as state:
         opened = list(state.open_in_run(request.id))
         progress = Progress(
-            is_settled=is_settled(state, request.id),
+            is_settled=Work(request.id).is_settled(state),
             open=len(opened),
             running=[instance.task for instance in opened if instance.attempt][:_MOST_SHOWN],
-            delayed=[view(i, state) for i in [i for i in opened if _is_delayed(state, i)][:_MOST_SHOWN]],
+            delayed=[
+                view(i, (state, app.store.clock()))
+                for i in [i for i in opened if _is_delayed(state, i)][:_MOST_SHOWN]
+            ],
         )
     if not opened and getattr(app.history.instance(request.id), "run_id", None) != request.id:
         raise NotFound(f"There is no run {request.id}.")

@@ -87,6 +87,7 @@ class Shape:
     is_text: bool = False
     is_whole: bool = False
     item: "Shape | None" = None
+    is_list: bool = False
     keys: "dict[str, tuple[str, Shape]] | None" = None
     """By folded key: its spelling, and the shape of its value."""
     is_open: bool = False
@@ -103,7 +104,7 @@ ANY, TEXT = Shape(), Shape(is_text=True)
 def shape_of(model: type[BaseModel]) -> Shape:
     fields = {field.alias or name: field.annotation for name, field in model.model_fields.items()}
     keys = {key.casefold(): (key, _shape(annotation)) for key, annotation in fields.items()}
-    return Shape(keys=keys, is_open=model.model_config.get("extra") == "allow")
+    return Shape(is_text=True, keys=keys, is_open=model.model_config.get("extra") == "allow")
 
 
 def _shape(annotation: Any) -> Shape:
@@ -113,8 +114,8 @@ def _shape(annotation: Any) -> Shape:
             item = _shape(get_args(choice)[get_origin(choice) is dict])
         elif isinstance(choice, type) and issubclass(choice, BaseModel):
             return shape_of(choice)
-    is_text = (str in choices or item == TEXT) and choices.isdisjoint({int, float, bool})
-    return Shape(is_text, choices == {int}, item)
+    is_text = (str in choices or bool(item and item.is_text)) and choices.isdisjoint({int, float, bool})
+    return Shape(is_text, choices == {int}, item, any(get_origin(choice) is tuple for choice in choices))
 
 
 def _choices(annotation: Any) -> Iterator[Any]:
@@ -139,6 +140,8 @@ def tidy(value: Any, shape: Shape, at: Path, problems: Problems) -> Any:
     inner = shape.item or ANY
     if isinstance(value, list):
         return [tidy(item, inner, (*at, index), problems) for index, item in enumerate(value)]
+    if shape.is_list:  # One entry may stand for a list of it.
+        return tidy(value, inner, at, problems)
     if shape.keys is None:
         return {key: tidy(item, inner, (*at, key), problems) for key, item in value.items()}
     if shape.is_open:

@@ -1,7 +1,8 @@
 """Every move of an instance from one status to another.
 
 Waiting -> Queued -> Running -> Succeeded, Warning or Failed; from Running back to Waiting for a
-retry; and from any open status to Skipped or Cancelled.
+retry or a file; from any open status to Suspended, Skipped or Cancelled; and by a rerun from any
+ended status to Waiting.
 """
 
 from datetime import datetime, timedelta
@@ -9,13 +10,32 @@ from typing import Any
 
 from taskmaster.model.base import format_duration
 from taskmaster.model.errors import Superseded
-from taskmaster.model.instances import COMPLETED, Attempt, Execution, Instance, Outcome, Status
+from taskmaster.model.instances import (
+    COMPLETED,
+    Attempt,
+    Execution,
+    FileWait,
+    Instance,
+    Outcome,
+    Status,
+    Stop,
+)
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.scheduling import setbacks
+from taskmaster.scheduling.blockers import gates
 from taskmaster.store.transaction import Transaction
 
 MAX_RESTARTS = 3
+_DURATIONS_KEPT = 5
 _LONGEST_PAUSE = timedelta(hours=1)
+_AT_REST: dict[str, Any] = {
+    "readiness": "held",
+    "due": None,
+    "retry_at": None,
+    "queue": None,
+    "sends": 0,
+    "attempt": None,
+}
 
 
 def _backing_off(first: timedelta, times: int) -> timedelta:
@@ -29,6 +49,7 @@ def enqueue(txn: Transaction, instance: Instance, lease: timedelta) -> None:
         instance.but(
             status=Status.QUEUED,
             readiness="held",
+            retry_at=None,
             queue=txn.state.catalog.task(instance.task_id).queue,
             sends=sends + 1,
             due=txn.now + _backing_off(lease, sends),
@@ -37,7 +58,7 @@ def enqueue(txn: Transaction, instance: Instance, lease: timedelta) -> None:
 
 
 def wait(txn: Transaction, instance: Instance, until: datetime | None = None, **changes: Any) -> None:
-    txn.put(instance.but(status=Status.WAITING, due=until, queue=None, sends=0, attempt=None, **changes))
+    txn.put(instance.but(**_AT_REST | {"status": Status.WAITING, "retry_at": until} | changes))
 
 
 def claim(txn: Transaction, id: int, queue: str, worker: str, lease: timedelta) -> Instance | None:
@@ -46,6 +67,9 @@ def claim(txn: Transaction, id: int, queue: str, worker: str, lease: timedelta) 
     if instance is None or instance.status is not Status.QUEUED or instance.queue != queue:
         return None
     task = txn.state.catalog.task(instance.task_id)
+    if any(gates(task, instance, txn.now)):
+        wait(txn, instance)
+        return None
     attempt = Attempt(
         worker=worker,
         revision=task.revision,
@@ -59,6 +83,7 @@ def claim(txn: Transaction, id: int, queue: str, worker: str, lease: timedelta) 
             status=Status.RUNNING,
             attempt=attempt,
             attempts=instance.attempts + 1,
+            has_begun=True,
             due=txn.now + lease,
             started_at=instance.started_at or txn.now,
         )
@@ -73,12 +98,33 @@ def renew(txn: Transaction, claimed: Instance, lease: timedelta) -> bool:
     return True
 
 
+def wait_for_file(txn: Transaction, claimed: Instance, file_wait: FileWait, until: datetime) -> None:
+    """The look found no file. It was no attempt, and the instance holds nothing until the next."""
+    instance = txn.held(claimed)
+    attempts = instance.attempts - 1
+    instance = instance.but(attempts=attempts, started_at=instance.started_at if attempts else None)
+    if instance.stop:
+        obey(txn, instance, instance.stop)
+    else:
+        wait(txn, instance, until, file_wait=file_wait)
+
+
 def finish(txn: Transaction, claimed: Instance, outcome: Outcome) -> None:
     instance = txn.held(claimed)
     _end_execution(txn, instance, outcome)
+    if outcome.status is Status.SKIPPED:
+        close(txn, instance, outcome.status, outcome.message)
+        return
     if outcome.status not in COMPLETED:
         _fail(txn, instance, outcome)
         return
+    assert instance.attempt
+    cursor, seconds = (
+        txn.state.cursor(instance.task_id),
+        (txn.now - instance.attempt.started_at).total_seconds(),
+    )
+    durations = (*cursor.durations, round(max(seconds, 0), 3))[-_DURATIONS_KEPT:]
+    txn.put_cursor(instance.task_id, cursor.but(durations=durations))
     if instance.pending:
         txn.record_load(instance.task_id, instance.pending.load)
     close(txn, instance, outcome.status, outcome.message, rows=outcome.rows)
@@ -97,7 +143,8 @@ def lose(txn: Transaction, instance: Instance, reason: str) -> None:
     )
     outcome = timed_out(task) if overdue else Outcome(status=Status.FAILED, message=reason)
     _end_execution(txn, instance, outcome)
-    if not overdue and (task.traits.is_repeatable or not attempt) and instance.losses < MAX_RESTARTS:
+    may_restart = (task.traits.is_repeatable or not attempt) and instance.losses < MAX_RESTARTS
+    if may_restart and not overdue and not instance.stop:
         wait(txn, instance, losses=instance.losses + 1, message=reason)
     else:
         _fail(txn, instance, outcome)
@@ -105,16 +152,35 @@ def lose(txn: Transaction, instance: Instance, reason: str) -> None:
 
 def _fail(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
     task = txn.state.catalog.task(instance.task_id)
-    failed = instance.but(failures=instance.failures + 1, message=outcome.message)
-    may_retry = outcome.may_retry and not instance.exhausted and failed.failures <= task.max_repeat
+    failed = instance.but(failures=instance.failures + 1, message=outcome.message, file_wait=None)
+    may_retry = (
+        outcome.may_retry and not (instance.exhausted or instance.stop) and failed.failures <= task.max_repeat
+    )
     if instance.pending:
         # Its load may have taken effect, so Failed could be untrue. It goes on until that is known.
         pause = _backing_off(timedelta(seconds=1), instance.failures)
         wait(txn, failed, txn.now + pause, exhausted=not may_retry)
+    elif instance.stop:
+        obey(txn, instance, instance.stop)
     elif may_retry:
         wait(txn, failed, txn.now + task.wait_to_retry)
     else:
-        close(txn, failed, Status.FAILED, outcome.message)
+        give_up(txn, failed, outcome.message)
+
+
+def give_up(txn: Transaction, instance: Instance, message: str) -> None:
+    warns = txn.state.catalog.task(instance.task_id).warns_after_repeats
+    close(txn, instance, Status.WARNING if warns else Status.FAILED, message)
+
+
+def obey(txn: Transaction, instance: Instance, stop: Stop) -> None:
+    """For an instance with no attempt at work."""
+    if stop.status is Status.SUSPENDED:
+        exhausted = instance.exhausted and bool(instance.pending)
+        instance = instance.but(stop=None, exhausted=exhausted, message=stop.message)
+        wait(txn, instance, status=stop.status, readiness="stuck")
+    else:
+        close(txn, instance, stop.status, stop.message)
 
 
 def cancel(txn: Transaction, instance: Instance, message: str) -> None:
@@ -126,16 +192,14 @@ def close(
     txn: Transaction, instance: Instance, status: Status, message: str, rows: int | None = None
 ) -> None:
     ended = instance.but(
+        **_AT_REST,
         status=status,
         message=message,
         rows=rows,
         ended_at=txn.now,
-        readiness="held",
-        due=None,
-        queue=None,
-        sends=0,
-        attempt=None,
         pending=None,
+        stop=None,
+        file_wait=None,
     )
     txn.close(ended)
     if instance.task_id in txn.state.catalog.by_id:
@@ -156,6 +220,8 @@ def execution_of(instance: Instance, attempt: Attempt) -> Execution:
 
 def _end_execution(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
     if instance.attempt:
+        if instance.stop and outcome.status is Status.FAILED:
+            outcome = Outcome(status=Status.CANCELLED, message=instance.stop.message)
         running = execution_of(instance, instance.attempt)
         txn.record_execution(
             running.but(status=outcome.status, ended_at=txn.now, rows=outcome.rows, message=outcome.message)

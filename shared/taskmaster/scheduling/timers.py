@@ -2,11 +2,14 @@
 
 from bisect import bisect_right
 from datetime import datetime, timedelta
+from itertools import takewhile
 
 from taskmaster.model.instances import NEVER, Status
 from taskmaster.scheduling import lifecycle, planning
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
+
+KEEP_START_KEYS = timedelta(days=7)
 
 
 def tick(txn: Transaction, lease: timedelta, plan: bool) -> None:
@@ -21,7 +24,14 @@ def tick(txn: Transaction, lease: timedelta, plan: bool) -> None:
         else:
             txn.put(instance.but(due=None))
     if plan:
+        _forget_start_keys(txn)
         planning.open_due_slots(txn)
+
+
+def _forget_start_keys(txn: Transaction) -> None:
+    old = takewhile(lambda item: txn.now - item[1].at > KEEP_START_KEYS, txn.state.start_keys.items())
+    for key, _ in list(old):
+        txn.set("start_keys", key, None)
 
 
 def next_due(state: State, plan: bool) -> datetime:

@@ -4,20 +4,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from taskmaster.model.definitions import (
-    BUILT_IN_SCHEDULES,
-    Definition,
-    Flow,
-    Group,
-    Kind,
-    Saved,
-    Schedule,
-    Task,
-    kind_of,
-    path_of,
-)
+from taskmaster.model.definitions import Definition, Flow, Group, Kind, Saved, Task, kind_of, path_of
 from taskmaster.model.instances import DAWN
-from taskmaster.model.resolved import ResolvedTask, Traits, inherited, resolve
+from taskmaster.model.resolved import ResolvedTask, Traits, inherited
+from taskmaster.model.schedules import BUILT_IN_SCHEDULES, Rule, Schedule
+from taskmaster.store.graph import Graph
 
 Reference = tuple[Kind, str]
 
@@ -25,13 +16,18 @@ Reference = tuple[Kind, str]
 def references(spec: Definition) -> list[Reference]:
     """Everything that a definition names, its parent included."""
     found: list[tuple[Kind, str | None]] = []
+    if isinstance(spec, Schedule):
+        found.append(("Calendar", spec.calendar))
     if isinstance(spec, Flow | Group | Task):
         found.append(("Schedule", spec.schedule))
+        found += [("System", name) for name in spec.recipients if "@" not in name]
     if isinstance(spec, Group):
         found.append(("Flow", spec.flow))
+        found += [("Group", path) for path in spec.upstream_paths()]
     if isinstance(spec, Task):
         found += [("Group", f"{spec.flow}/{spec.group}")]
         found += [("System", spec.source_system), ("System", spec.target_system)]
+        found += [("System", spec.wait_for_file.system if spec.wait_for_file else None)]
         found += [("Task", path) for path in spec.upstream_paths()]
     return [(kind, path) for kind, path in found if path]
 
@@ -43,10 +39,12 @@ def _key(kind: Kind, path: str) -> Reference:
 class Catalog:
     def __init__(self, traits_of: Callable[[str], Traits]) -> None:
         self.by_id: dict[int, Saved[Any]] = {}
-        self._traits_of = traits_of
+        self.traits_of = traits_of
         self._by_path: dict[Reference, set[int]] = defaultdict(set)  # Two only in the midst of a swap.
         self._referrers: dict[Reference, set[int]] = defaultdict(set)
         self._resolved: dict[int, ResolvedTask] = {}
+        self._rules: dict[int, Rule] = {}
+        self.graph = Graph(self)
         for id, spec in BUILT_IN_SCHEDULES.items():
             self.set(
                 id,
@@ -54,7 +52,7 @@ class Catalog:
             )
 
     def set(self, id: int, saved: Saved[Any] | None) -> None:
-        self._resolved.clear()
+        self._resolved, self._rules, self.graph = {}, {}, Graph(self)
         if old := self.by_id.pop(id, None):
             self._by_path[_key(kind_of(old.spec), path_of(old.spec))].discard(id)
             for reference in references(old.spec):
@@ -78,16 +76,14 @@ class Catalog:
         """The definitions that name this one: children, users and dependants, oldest first."""
         return [self.by_id[id] for id in sorted(self._referrers.get(_key(kind_of(spec), path_of(spec)), ()))]
 
-    def dependants(self, task: ResolvedTask) -> frozenset[int]:
-        return frozenset(self._referrers.get(_key("Task", task.path), ()))
-
     def tasks_under(self, saved: Saved[Any]) -> Iterator[int]:
         """A task itself, or the tasks that take something from a flow, group, schedule or system."""
         if isinstance(saved.spec, Task):
             yield saved.id
         else:
             for referrer in self.referrers(saved.spec):
-                yield from self.tasks_under(referrer)
+                if not (isinstance(saved.spec, Group) and isinstance(referrer.spec, Group)):
+                    yield from self.tasks_under(referrer)
 
     def task(self, id: int) -> ResolvedTask:
         """Only for a catalog in which every reference holds, as it does after each commit."""
@@ -95,22 +91,30 @@ class Catalog:
             resolved = self._resolved[id] = self._resolve(self.by_id[id])
         return resolved
 
-    def _resolve(self, task: Saved[Task]) -> ResolvedTask:
-        spec = task.spec
-        flow, group = self._get("Flow", spec.flow), self._get("Group", f"{spec.flow}/{spec.group}")
-        schedule = self.find("Schedule", inherited("schedule", spec, group.spec, flow.spec))
-        return resolve(
-            task,
-            group,
-            flow,
-            schedule.spec if schedule else None,
-            self.find("System", spec.source_system),
-            self.find("System", spec.target_system),
-            tuple(self._get("Task", path).id for path in spec.upstream_paths()),
-            self._traits_of(spec.type),
-        )
+    def rule(self, saved: Saved[Schedule]) -> Rule:
+        if (rule := self._rules.get(saved.id)) is None:
+            calendar = self.find("Calendar", saved.spec.calendar)
+            rule = self._rules[saved.id] = Rule.of(saved.spec, calendar.spec if calendar else None)
+        return rule
 
-    def _get(self, kind: Kind, path: str) -> Saved[Any]:
+    def get(self, kind: Kind, path: str) -> Saved[Any]:
         if (saved := self.find(kind, path)) is None:
             raise LookupError(f"{kind} '{path}' is named but not defined")
         return saved
+
+    def _resolve(self, task: Saved[Task]) -> ResolvedTask:
+        spec = task.spec
+        flow, group = self.get("Flow", spec.flow), self.get("Group", f"{spec.flow}/{spec.group}")
+        schedule = self.find("Schedule", inherited("schedule", spec, group.spec, flow.spec))
+        return ResolvedTask(
+            id=task.id,
+            revision=task.revision,
+            spec=spec,
+            traits=self.traits_of(spec.type),
+            flow=flow,
+            group=group,
+            source=self.find("System", spec.source_system),
+            target=self.find("System", spec.target_system),
+            file_system=self.find("System", spec.wait_for_file.system if spec.wait_for_file else None),
+            rule=self.rule(schedule) if schedule else None,
+        )

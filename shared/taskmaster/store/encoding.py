@@ -8,9 +8,10 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from taskmaster.model.definitions import Flow, Group, Saved, Schedule, Task, kind_of
-from taskmaster.model.instances import Cursor, Instance
+from taskmaster.model.definitions import Flow, Group, Saved, Task, kind_of
+from taskmaster.model.instances import Backfill, Cursor, Instance, StartKey
 from taskmaster.model.loads import LoadState
+from taskmaster.model.schedules import Calendar, Schedule
 from taskmaster.model.systems import System
 from taskmaster.store.state import Section, State
 
@@ -24,6 +25,7 @@ class _Entries(TypedDict, total=False):
     """None removes an entry."""
 
     System: dict[int, Saved[System]]
+    Calendar: dict[int, Saved[Calendar]]
     Schedule: dict[int, Saved[Schedule]]
     Flow: dict[int, Saved[Flow]]
     Group: dict[int, Saved[Group]]
@@ -32,6 +34,8 @@ class _Entries(TypedDict, total=False):
     instances: dict[int, Instance | None]
     cursors: dict[int, Cursor | None]
     load_states: dict[int, LoadState | None]
+    backfills: dict[int, Backfill | None]
+    start_keys: dict[str, StartKey | None]
     counters: dict[str, int]
     records: dict[str, str | None]
 

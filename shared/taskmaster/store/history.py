@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from taskmaster.model.audit import AuditEntry, Revision
 from taskmaster.model.base import Value
-from taskmaster.model.instances import Execution, Instance, LogLine
+from taskmaster.model.instances import COMPLETED, Execution, Instance, LogLine
 from taskmaster.model.loads import Load
 from taskmaster.store import keys
 from taskmaster.store.encoding import unpack
@@ -38,7 +38,7 @@ class History:
 
     def troubles(self, before: int | None = None) -> Iterator[Instance]:
         """Only those that did not complete, newest first."""
-        return self._newest(Instance, keys.TROUBLE, before)
+        return (i for i in self._newest(Instance, keys.TROUBLE, before) if i.status not in COMPLETED)
 
     def executions(self, instance_id: int) -> Iterator[Execution]:
         prefix = keys.executions(instance_id)

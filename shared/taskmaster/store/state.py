@@ -1,16 +1,19 @@
 """Everything that scheduling decisions read, held in memory with its indexes."""
 
 from bisect import bisect_left, insort
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
-from taskmaster.model.instances import ACTIVE, NEVER, Cursor, Instance, Status
+from taskmaster.model.instances import ACTIVE, NEVER, Backfill, Cursor, Instance, StartKey, Status
 from taskmaster.model.loads import LoadState
 from taskmaster.model.resolved import Traits
 from taskmaster.store.catalog import Catalog
 
-Section = Literal["definitions", "instances", "cursors", "load_states", "counters", "records"]
+Section = Literal[
+    "definitions", "instances", "cursors", "load_states", "backfills", "start_keys", "counters", "records"
+]
+Lane = tuple[int, ...]
 T = TypeVar("T", bound=tuple[Any, ...])
 
 _NO_CURSOR = Cursor()
@@ -26,6 +29,8 @@ class State:
         """The open ones. The rest are history."""
         self.cursors: dict[int, Cursor] = {}
         self.load_states: dict[int, LoadState] = {}
+        self.backfills: dict[int, Backfill] = {}
+        self.start_keys: dict[str, StartKey] = {}
         self.counters: dict[str, int] = {}
         self.records: dict[str, str] = {}
         """History that is committed but has no row of its own yet."""
@@ -34,12 +39,22 @@ class State:
         """Instances by `due`."""
         self.slots: list[tuple[datetime, int]] = []
         """Tasks by the next slot to open."""
-        self.ready: dict[int, list[tuple[datetime, int]]] = {}
-        """For each group, the instances that only a limit holds, in the order they start."""
-        self.active: dict[int, dict[int, Instance]] = {}
-        """For each group, the queued and running instances."""
+        self.active: dict[int, Instance] = {}
+        """The queued and running instances."""
+        self._holders: dict[int, dict[int, Instance]] = {}
+        self._ready: dict[Lane, list[tuple[int, datetime, int]]] = {}
+        self._lanes: dict[int, dict[Lane, Lane]] = {}
         self._by_task: dict[int, dict[int, Instance]] = {}
         self._by_run: dict[int, dict[int, Instance]] = {}
+        self._by_backfill: dict[int, dict[int, Instance]] = {}
+
+    def copy(self) -> "State":
+        """One to play with. Its values are shared, since they are immutable."""
+        other = State(self.catalog.traits_of)
+        for section in get_args(Section):
+            for key, value in self.section(section).items():
+                other.set(section, key, value)
+        return other
 
     def cursor(self, task_id: int) -> Cursor:
         return self.cursors.get(task_id, _NO_CURSOR)
@@ -52,6 +67,22 @@ class State:
 
     def open_in_run(self, run_id: int) -> Iterable[Instance]:
         return self._by_run.get(run_id, {}).values()
+
+    def open_in_backfill(self, backfill_id: int) -> Iterable[Instance]:
+        return self._by_backfill.get(backfill_id, {}).values()
+
+    def holders(self, limit_id: int) -> Collection[Instance]:
+        """The queued and running instances that count against a group's or a system's limits."""
+        return self._holders.get(limit_id, {}).values()
+
+    def lanes(self, limit_id: int) -> Iterable[Lane]:
+        """Those with ready instances that would count against it."""
+        return self._lanes.get(limit_id, ())
+
+    def head(self, lane: Lane) -> Instance | None:
+        """Of the instances that only these limits hold, the first in line."""
+        ready = self._ready.get(lane)
+        return self.instances[ready[0][-1]] if ready else None
 
     def section(self, section: Section) -> Mapping[Any, Any]:
         return self.catalog.by_id if section == "definitions" else getattr(self, section)
@@ -79,12 +110,19 @@ class State:
         _file_under(self._by_task, instance.task_id, instance.id, entry)
         if instance.run_id:
             _file_under(self._by_run, instance.run_id, instance.id, entry)
+        if instance.backfill_id:
+            _file_under(self._by_backfill, instance.backfill_id, instance.id, entry)
         if instance.due:
             _sort_in(self.timers, (instance.due, instance.id), present)
         if instance.status in ACTIVE:
-            _file_under(self.active, instance.group_id, instance.id, entry)
+            _place(self.active, instance.id, entry)
+            for limit_id in instance.lane:
+                _file_under(self._holders, limit_id, instance.id, entry)
         elif instance.status is Status.WAITING and instance.readiness == "ready":
-            _sort_in(self.ready.setdefault(instance.group_id, []), (instance.slot, instance.id), present)
+            lane = instance.lane
+            _sort_in(ready := self._ready.setdefault(lane, []), instance.order, present)
+            for limit_id in lane:
+                _file_under(self._lanes, limit_id, lane, lane if ready else None)
 
 
 def _place(entries: dict[Any, Any], key: Any, value: Any) -> None:
@@ -94,8 +132,8 @@ def _place(entries: dict[Any, Any], key: Any, value: Any) -> None:
         entries[key] = value
 
 
-def _file_under(index: dict[int, dict[int, Instance]], owner: int, id: int, value: Instance | None) -> None:
-    _place(entries := index.setdefault(owner, {}), id, value)
+def _file_under(index: dict[int, dict[Any, Any]], owner: int, key: Any, value: Any) -> None:
+    _place(entries := index.setdefault(owner, {}), key, value)
     if not entries:
         del index[owner]
 

@@ -99,10 +99,11 @@ class Transaction:
         return instance
 
     def close(self, instance: Instance) -> None:
-        """Moves an instance that has ended to history."""
+        """Moves an instance that has ended to history. The change that removes it shows how it ended."""
+        self.put(instance)
         self.set("instances", instance.id, None)
         lists = [keys.INSTANCES, keys.instances_of(instance.task_id), keys.instances_of(instance.flow_id)]
-        if instance.status not in COMPLETED:
+        if instance.status not in COMPLETED or instance.reruns:  # The earlier entry must not stay.
             lists.append(keys.TROUBLE)
         self._record(instance, *(keys.newest_first(prefix, instance.id) for prefix in lists))
 

@@ -1,8 +1,9 @@
-"""Watches a process's running attempts: renews their leases, saves their logs, and enforces timeouts."""
+"""Watches a process's running attempts: renews their leases, saves their logs, and stops them when due."""
 
 import logging
 import threading
 from datetime import datetime, timedelta
+from weakref import WeakKeyDictionary
 
 from taskmaster.model.instances import DAWN
 from taskmaster.scheduling import lifecycle
@@ -11,17 +12,20 @@ from taskmaster.store.transaction import Transaction
 from taskmaster.worker.attempt import RunningAttempt
 
 _LOOK_EVERY = 0.2
+_STOP_AGAIN_AFTER = timedelta(seconds=2)
 _SAVE_LOG_EVERY = timedelta(seconds=3)
 
 logger = logging.getLogger("taskmaster")
 
 
 class LeaseKeeper:
-    def __init__(self, store: Store, lease: timedelta) -> None:
+    def __init__(self, store: Store, lease: timedelta, poll: float) -> None:
+        self._poll = timedelta(seconds=poll)
         self._store = store
         self._lease = lease
         self._lock = threading.Condition()
         self._kept: dict[RunningAttempt, tuple[datetime, int]] = {}  # When renewed, and log lines saved.
+        self._stopped: WeakKeyDictionary[RunningAttempt, datetime] = WeakKeyDictionary()
         self._is_watching = False
 
     def keep(self, attempt: RunningAttempt) -> None:
@@ -57,19 +61,16 @@ class LeaseKeeper:
         written = {attempt: attempt.log.written for attempt in alive}
         logs = {attempt: attempt.log.lines() for attempt in alive if written[attempt] > kept[attempt][1]}
 
-        def renew(txn: Transaction) -> list[RunningAttempt]:
+        def renew(txn: Transaction) -> None:
             held = [attempt for attempt in alive if lifecycle.renew(txn, attempt.instance, self._lease)]
             for attempt in logs.keys() & held:
                 txn.record_log(attempt.instance.id, attempt.instance.attempts, logs[attempt])
-            return held
 
-        held = self._store.transact(renew)
+        self._store.transact(renew)
         with self._lock:
             self._kept.update(
                 {attempt: (now, written[attempt]) for attempt in alive if attempt in self._kept}
             )
-        for attempt in set(alive) - set(held):
-            _stop_aside(attempt, "The attempt lost its lease.")
 
     def _is_due(self, attempt: RunningAttempt, renewed_at: datetime, saved: int, now: datetime) -> bool:
         has_news = attempt.log.written > saved
@@ -80,7 +81,7 @@ class LeaseKeeper:
             return list(self._kept)
 
     def _watch(self) -> None:
-        pause, stopped_last = threading.Event(), DAWN
+        pause, read_at = threading.Event(), self._store.clock()
         while True:
             pause.wait(_LOOK_EVERY)
             with self._lock:
@@ -88,17 +89,35 @@ class LeaseKeeper:
                     self._is_watching = False
                     return
             now = self._store.clock()
-            # Again and again, since a cancel that falls between two statements stops neither.
-            for attempt in self._attempts():
-                if now >= attempt.deadline and (
-                    not attempt.stopped_at or now - stopped_last > _SAVE_LOG_EVERY
-                ):
-                    stopped_last = now
-                    _stop_aside(attempt)
+            if fresh := now - read_at >= self._poll:
+                read_at = now
             try:
+                self._stop_overdue(now)
+                self._stop_unwanted(now, fresh)
                 self.renew_due()
             except Exception:
                 logger.exception("lease.not_renewed")
+
+    def _stop_overdue(self, now: datetime) -> None:
+        for attempt in self._attempts():
+            if now >= attempt.deadline:
+                self._stop(attempt, now)
+
+    def _stop_unwanted(self, now: datetime, fresh: bool) -> None:
+        attempts = self._attempts()
+        with self._store.read(fresh) as state:
+            instances = [state.instances.get(attempt.instance.id) for attempt in attempts]
+        for attempt, instance in zip(attempts, instances, strict=True):
+            if instance is None or instance.attempt != attempt.instance.attempt:
+                self._stop(attempt, now, "The attempt lost its lease.")
+            elif instance.stop and not attempt.instance.stop:  # Else it is there to settle a load.
+                self._stop(attempt, now, instance.stop.message)
+
+    def _stop(self, attempt: RunningAttempt, now: datetime, reason: str = "") -> None:
+        """Again and again, since a cancel that falls between two statements stops neither."""
+        if now - self._stopped.get(attempt, DAWN) >= _STOP_AGAIN_AFTER:
+            self._stopped[attempt] = now
+            _stop_aside(attempt, reason)
 
 
 def _stop_aside(attempt: RunningAttempt, reason: str = "") -> None:

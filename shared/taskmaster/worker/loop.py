@@ -22,12 +22,10 @@ logger = logging.getLogger("taskmaster")
 
 
 class Loop:
-    def __init__(self, worker: Worker, messenger: Messenger, runtime: str, plan: bool, poll: float) -> None:
-        """`poll` is how often to look for what other processes have changed."""
+    def __init__(self, worker: Worker, messenger: Messenger, runtime: str, plan: bool) -> None:
         self._worker = worker
         self._messenger = messenger
         self._plan = plan
-        self._poll = poll
         self._stopping = threading.Event()
         self._changed = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -80,7 +78,7 @@ class Loop:
         with self._worker.store.read(fresh=False) as state:
             until_due = next_due(state, self._plan) - self._worker.store.clock()
         if not self._stopping.is_set():
-            self._changed.wait(min(self._poll, until_due.total_seconds()))
+            self._changed.wait(min(self._worker.poll, until_due.total_seconds()))
 
     def _receive(self, queue: str) -> None:
         pool, freed = self._queues[queue]

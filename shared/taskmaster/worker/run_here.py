@@ -1,8 +1,10 @@
-"""Works on one manual run in this process, for `taskmaster run` without a server."""
+"""Works on what one command asked for in this process, so that it needs no server."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
 
 from taskmaster.model.definitions import DEFAULT_RUNTIME
 from taskmaster.model.instances import Instance, Status
@@ -14,18 +16,37 @@ from taskmaster.worker.pool import LIGHT_TASKS, Pool, room_for_loads
 from taskmaster.worker.worker import Worker
 
 
-def is_settled(state: State, run_id: int) -> bool:
-    """Nothing more can happen in the run."""
-    return all(instance.readiness == "stuck" for instance in state.open_in_run(run_id))
+@dataclass(frozen=True)
+class Work:
+    """A manual run, a backfill, or some instances that were opened again."""
+
+    run_id: int | None = None
+    backfill_id: int | None = None
+    instance_ids: frozenset[int] = frozenset()
+
+    def has(self, instance: Instance) -> bool:
+        if self.backfill_id:
+            return instance.backfill_id == self.backfill_id
+        return instance.run_id == self.run_id if self.run_id else instance.id in self.instance_ids
+
+    def open(self, state: State) -> Iterator[Instance]:
+        if self.backfill_id:
+            return iter(state.open_in_backfill(self.backfill_id))
+        if self.run_id:
+            return iter(state.open_in_run(self.run_id))
+        return filter(None, map(state.instances.get, self.instance_ids))
+
+    def is_settled(self, state: State) -> bool:
+        """Nothing more can happen in it."""
+        return all(instance.readiness == "stuck" for instance in self.open(state))
 
 
 class RunHere:
     """Takes instances straight from the state, so it leaves other work, and the queues, alone."""
 
-    def __init__(self, worker: Worker, messenger: Messenger, poll: float) -> None:
+    def __init__(self, worker: Worker, messenger: Messenger) -> None:
         self._worker = worker
         self._messenger = messenger
-        self._poll = poll
         self._changed = threading.Event()
         self._unsent: list[Instance] = []
         self._pools = {
@@ -33,16 +54,14 @@ class RunHere:
             for for_loads, size in ((False, LIGHT_TASKS), (True, room_for_loads()))
         }
 
-    def run(self, start: Callable[[], int], on_progress: Callable[[int], None]) -> int:
-        """`start` makes the run and returns its id. `on_progress` is told the id as it goes on."""
+    def run(self, start: Callable[[], Work], on_progress: Callable[[], None]) -> None:
         with self._holding_messages():
             self._worker.tick(plan=False)
-            run_id = start()
-            while self._step(run_id):
-                on_progress(run_id)
-                if not self._changed.wait(self._poll):
+            work = start()
+            while self._step(work):
+                on_progress()
+                if not self._changed.wait(self._worker.poll):
                     self._worker.tick(plan=False)
-            return run_id
 
     @contextmanager
     def _holding_messages(self) -> Iterator[None]:
@@ -53,36 +72,37 @@ class RunHere:
             self._worker.stop(grace=0)
             self._messenger.deliver = self._messenger.send
             with self._worker.store.read(fresh=False) as state:
-                left = [i for group in state.active.values() for i in group.values() if not i.attempt]
+                left = [instance for instance in state.active.values() if not instance.attempt]
             self._messenger.send(left)
             for pool in self._pools.values():
                 pool.close()
 
-    def _step(self, run_id: int) -> bool:
+    def _step(self, work: Work) -> bool:
         self._changed.clear()
         unsent = [self._unsent.pop(0) for _ in range(len(self._unsent))]
-        self._messenger.send(i for i in unsent if i.run_id != run_id or i.queue not in self._pools)
+        self._messenger.send(i for i in unsent if not work.has(i) or i.queue not in self._pools)
         is_idle = not any(pool.busy for pool in self._pools.values())
         with self._worker.store.read(fresh=False) as state:
-            if is_idle and is_settled(state, run_id):
+            if is_idle and work.is_settled(state):
                 return False
-            queued = [i for group in state.active.values() for i in group.values() if i.run_id == run_id]
-            queued = [i for i in queued if i.status is Status.QUEUED]
+            queued = [i for i in state.active.values() if i.status is Status.QUEUED and work.has(i)]
             if is_idle and not queued:
-                queued = _in_the_way(state, run_id)
+                queued = _in_the_way(state, work, self._worker.store.clock())
         for queue, pool in self._pools.items():
             if wanted := [(queue, i.id) for i in queued if i.queue == queue][: pool.free]:
                 pool.start(self._worker.claim(wanted))
         return True
 
 
-def _in_the_way(state: State, run_id: int) -> list[Instance]:
-    """Queued instances that hold the run up. There may be no other worker to take them."""
-    seen = {instance.id: instance for instance in state.open_in_run(run_id) if instance.readiness != "stuck"}
+def _in_the_way(state: State, work: Work, now: datetime) -> list[Instance]:
+    """Queued instances that hold the work up. There may be no other worker to take them."""
+    seen = {instance.id: instance for instance in work.open(state) if instance.readiness != "stuck"}
     todo = list(seen.values())
     while todo:
         if (instance := todo.pop()).status is Status.WAITING:
-            found = {other.id: other for blocker in blockers(state, instance) for other in blocker.instances}
+            found = {
+                other.id: other for blocker in blockers(state, instance, now) for other in blocker.instances
+            }
             todo += [other for id, other in found.items() if id not in seen]
             seen |= found
     return [instance for instance in seen.values() if instance.status is Status.QUEUED]

@@ -22,12 +22,14 @@ _STOP_SECONDS = 10
 
 
 class Worker:
-    def __init__(self, store: Store, backend: Backend, lease: timedelta) -> None:
+    def __init__(self, store: Store, backend: Backend, lease: timedelta, poll: float) -> None:
+        """`poll` is how often to look for what other processes have changed."""
+        self.poll = poll
         self.id = f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
         self.store = store
         self.backend = backend
         self._lease = lease
-        self._leases = LeaseKeeper(store, lease)
+        self._leases = LeaseKeeper(store, lease, poll)
         self._announcing = threading.Lock()
         self._is_announced = False
 
@@ -103,4 +105,4 @@ class Worker:
 
 
 def _running(state: State) -> list[tuple[str, Instance]]:
-    return [(i.attempt.worker, i) for group in state.active.values() for i in group.values() if i.attempt]
+    return [(i.attempt.worker, i) for i in state.active.values() if i.attempt]

@@ -10,14 +10,16 @@ from functools import cache
 from pathlib import PurePosixPath, PureWindowsPath
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from taskmaster.model.definitions import Definition, Flow, Group, Kind, Schedule, Task
+from taskmaster.model.definitions import Definition, Flow, Group, Kind, Task
 from taskmaster.model.errors import Problem
+from taskmaster.model.schedules import Calendar, Schedule
 from taskmaster.model.secret_refs import references
 from taskmaster.model.systems import SYSTEM_TYPES, BaseSystem, FileServer, Rest, SQLite
 from taskmaster.operations.validation import (
+    ANY,
     TEXT,
     Path,
     Problems,
@@ -28,14 +30,21 @@ from taskmaster.operations.validation import (
     suggest,
     tidy,
 )
-from taskmaster.scheduling.cron import check_cron
+from taskmaster.scheduling.slots import check_cron
 from taskmaster.tasks.registry import TASK_TYPES
 from taskmaster.tasks.settings import Settings
 
 MAX_DEFINITION_BYTES = 400_000
 MAX_SETTINGS_DEPTH = 32
 
-MODELS: dict[Kind, type[Definition]] = {"Schedule": Schedule, "Flow": Flow, "Group": Group, "Task": Task}
+MODELS: dict[Kind, type[Definition]] = {
+    "Calendar": Calendar,
+    "Schedule": Schedule,
+    "Flow": Flow,
+    "Group": Group,
+    "Task": Task,
+}
+_JOIN = "InsertIntoCurrentSchedule"  # Like RenamedFrom, an order that is carried out and not stored.
 _CREDENTIAL_HEADERS = ("authorization", "proxy-authorization", "cookie", "x-api-key")
 
 
@@ -48,6 +57,7 @@ class Draft:
     """The definition to change. With none, it is found by its path."""
     must_be_new: bool = False
     renamed_from: str | None = None
+    joins_current_slot: bool = False
     settings: Settings | None = None
     """Of a task with no problem so far."""
 
@@ -82,6 +92,7 @@ class Drafts:
         renamed_from = self._renamed_from(data.pop("RenamedFrom", None), at)
         if renamed_from and (id or must_be_new):
             self.problems.add((*at, "RenamedFrom"), "this key is for files; here, PUT the new Name")
+        joins = self._flag(data.pop(_JOIN, False), (*at, _JOIN))
         if kind in ("System", "Task"):
             data["Type"] = type_name
         if (spec := self._validate(_model(kind, type_name), data, at)) is None:
@@ -91,7 +102,7 @@ class Drafts:
             spec = spec.but(path=self._absolute(spec.path, (*at, "Path")))
         self.problems.add_under(at, _problems_of(spec))
         self.notices += [Problem((*at, *notice.path), notice.message) for notice in _notices_of(spec)]
-        draft = Draft(spec, at, id, must_be_new, renamed_from)
+        draft = Draft(spec, at, id, must_be_new, renamed_from, joins)
         has_settings = not any(
             "TaskMasterJson" in problem.path[len(at) :][:1] for problem in self.problems[count:]
         )
@@ -122,6 +133,13 @@ class Drafts:
             return given
         self.problems.add((*at, "RenamedFrom"), "expected the former name, as text")
         return None
+
+    def _flag(self, given: Any, at: Path) -> bool:
+        try:
+            return given is not False and TypeAdapter(bool).validate_python(given)
+        except ValidationError:
+            self.problems.add(at, "expected true or false")
+            return False
 
     def _validate(self, model: type[Definition], data: dict[str, Any], at: Path) -> Definition | None:
         try:
@@ -169,6 +187,8 @@ def _model(kind: Kind, type_name: str) -> Any:
 @cache
 def _shape(kind: Kind, type_name: str) -> Shape:
     shape = shape_of(_model(kind, type_name)).with_keys(RenamedFrom=TEXT)
+    if kind == "Task":
+        shape = shape.with_keys(**{_JOIN: ANY})
     if kind == "Task" and type_name:
         settings: type[Settings] = TASK_TYPES[type_name].settings
         return shape.with_keys(TaskMasterJson=shape_of(settings))
@@ -198,7 +218,7 @@ def _problems_of(spec: Definition) -> Iterator[Problem]:
         yield Problem((), f"one definition holds at most {MAX_DEFINITION_BYTES:,} bytes")
     if isinstance(spec, Task):
         yield from _unstorable(spec.task_master_json, ("TaskMasterJson",))
-    if isinstance(spec, Schedule):
+    if isinstance(spec, Schedule) and spec.cron is not None:
         try:
             check_cron(spec.cron)
         except ValueError as error:

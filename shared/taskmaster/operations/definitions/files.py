@@ -15,12 +15,17 @@ from taskmaster.model.definitions import Definition, Kind, Saved, kind_of, path_
 from taskmaster.model.errors import Invalid, Problem
 from taskmaster.operations.access import Permission
 from taskmaster.operations.definitions.drafts import Drafts
-from taskmaster.operations.definitions.saving import differences, plan, save
+from taskmaster.operations.definitions.saving import differences, save
 from taskmaster.operations.definitions.yaml_text import line_of, read_yaml, write_yaml
 from taskmaster.operations.use_case import Nothing, use_case
 from taskmaster.operations.validation import ANY, Path, key_in, nearest, spell_keys
 
-_SECTIONS: dict[str, Kind] = {"Systems": "System", "Schedules": "Schedule", "Flows": "Flow"}
+_SECTIONS: dict[str, Kind] = {
+    "Systems": "System",
+    "Calendars": "Calendar",
+    "Schedules": "Schedule",
+    "Flows": "Flow",
+}
 _CHILDREN: dict[Kind, tuple[str, Kind]] = {"Flow": ("Groups", "Group"), "Group": ("Tasks", "Task")}
 
 
@@ -69,11 +74,7 @@ def apply(app: App, caller: Caller, request: Apply) -> Applied:
 
     try:
         _read_document(document, drafts)
-        if request.dry_run:
-            with app.store.read() as state:
-                result = plan(state, caller, drafts)
-        else:
-            result = save(app, caller, lambda _: drafts)
+        result = save(app, caller, lambda _: drafts, request.dry_run)
     except Invalid as error:
         raise Invalid(*located(error.problems)) from None
     return Applied(
@@ -93,7 +94,9 @@ def _is_folder(path: str) -> bool:
 
 def _read_document(document: Any, drafts: Drafts) -> None:
     if not isinstance(document, dict):
-        raise Invalid("A definitions file has the sections Systems:, Schedules: and Flows:, each a list.")
+        raise Invalid(
+            "A definitions file has the sections Systems:, Calendars:, Schedules: and Flows:, each a list."
+        )
     sections = spell_keys(document, ANY.with_keys(**dict.fromkeys(_SECTIONS, ANY)), (), drafts.problems)
     for key, kind in _SECTIONS.items():
         _read_list(kind, sections.get(key), (key,), {}, drafts)

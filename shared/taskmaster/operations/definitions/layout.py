@@ -5,7 +5,6 @@ from itertools import count
 from typing import Any, get_args
 
 from taskmaster.model.definitions import (
-    BUILT_IN_SCHEDULES,
     Definition,
     Flow,
     Group,
@@ -15,6 +14,7 @@ from taskmaster.model.definitions import (
     path_of,
 )
 from taskmaster.model.errors import Invalid, Problem
+from taskmaster.model.schedules import BUILT_IN_SCHEDULES
 from taskmaster.operations.definitions.drafts import Draft, Drafts
 from taskmaster.operations.paths import LEVELS, clean_path, nearest_path
 from taskmaster.operations.validation import Problems
@@ -91,6 +91,7 @@ class Layout:
             for id in self.moved()
             if type(self.specs[id]) is parent_type
             for child in self.catalog.referrers(self.catalog.by_id[id].spec)
+            if kind_of(child.spec) == kind
         ]
         # All leave before any arrives, since one may take the place of another.
         self._ids |= {(kind, path_of(child.spec).casefold()): None for child, _ in children}

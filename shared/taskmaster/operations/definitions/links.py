@@ -1,19 +1,21 @@
-"""Makes every reference hold: each resolves, is spelled as its target is, fits, and closes no cycle."""
+"""Makes every reference hold: each resolves, is spelled as its target is, and fits."""
 
-from graphlib import CycleError, TopologicalSorter
+import re
 from typing import Any
 
 from taskmaster.model.definitions import Flow, Group, Kind, Task, kind_of, path_of
+from taskmaster.model.systems import Webhook
 from taskmaster.operations.definitions.layout import Layout
-from taskmaster.operations.paths import some
 from taskmaster.operations.validation import Path
 from taskmaster.tasks.registry import TASK_TYPES, check_task
 
 _NAMED: tuple[tuple[str, str, Kind], ...] = (
+    ("calendar", "Calendar", "Calendar"),
     ("schedule", "Schedule", "Schedule"),
     ("source_system", "SourceSystem", "System"),
     ("target_system", "TargetSystem", "System"),
 )
+_ADDRESS = re.compile(r"[\w.+'-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
 
 
 def link(layout: Layout, unreadable: set[tuple[Kind, str]]) -> None:
@@ -26,7 +28,6 @@ class _Linker:
         self._layout = layout
         self._catalog = layout.catalog
         self._unreadable = unreadable
-        self._upstream: dict[int, list[int]] = {}
 
     def run(self) -> None:
         layout = self._layout
@@ -34,30 +35,61 @@ class _Linker:
             for referrer in self._catalog.referrers(self._catalog.by_id[id].spec):
                 layout.specs.setdefault(referrer.id, referrer.spec)
         for id, spec in list(layout.specs.items()):
-            if isinstance(spec, Flow | Group | Task):
-                layout.specs[id] = self._linked(id, spec)
+            layout.specs[id] = self._linked(id, spec)
         for id, draft in layout.drafts.items():
             if draft.settings:
                 self._check_task(id)
             elif kind_of(draft.spec) == "System":
                 self._check_users_of(id)
-        self._check_cycles()
 
-    def _linked(self, id: int, spec: Flow | Group | Task) -> Any:
+    def _linked(self, id: int, spec: Any) -> Any:
         changes: dict[str, Any] = {}
         for name, key, kind in _NAMED:
             if (written := getattr(spec, name, None)) is not None:
                 target = self._target(id, kind, written.strip(), (key,)) if written.strip() else None
                 changes[name] = self._layout.spec(target).name if target else None
-        if isinstance(spec, Task):
-            author = spec if id in self._layout.drafts else self._catalog.by_id[id].spec
-            found = [
-                self._target(id, "Task", p, ("DependsOn", i)) for i, p in enumerate(author.upstream_paths())
-            ]
-            self._upstream[id] = list(dict.fromkeys(filter(None, found)))
-            paths = (path_of(self._layout.spec(upstream)) for upstream in self._upstream[id])
-            changes["depends_on"] = tuple(map(spec.relative, paths))
-        return spec.but(**changes)
+        if isinstance(spec, Flow | Group | Task) and spec.recipients:
+            named = (self._recipient(id, name.strip(), index) for index, name in enumerate(spec.recipients))
+            changes["recipients"] = tuple(dict.fromkeys(filter(None, named)))
+        if isinstance(spec, Group | Task) and spec.depends_on:
+            changes["depends_on"] = self._dependencies(id, spec)
+        if isinstance(spec, Task) and spec.wait_for_file and spec.wait_for_file.system:
+            target = self._target(id, "System", spec.wait_for_file.system.strip(), ("WaitForFile", "System"))
+            changes["wait_for_file"] = spec.wait_for_file.but(
+                system=target and self._layout.spec(target).name
+            )
+        return spec.but(**changes) if changes else spec
+
+    def _dependencies(self, id: int, spec: Group | Task) -> tuple[Any, ...]:
+        author = spec if id in self._layout.drafts else self._catalog.by_id[id].spec
+        kind, links = kind_of(spec), dict[int, Any]()
+        for index, (link, path) in enumerate(zip(spec.depends_on, author.upstream_paths(), strict=True)):
+            if target := self._target(id, kind, path, ("DependsOn", index)):
+                spelled = link.but(**{kind.lower(): spec.relative(path_of(self._layout.spec(target)))})
+                if links.setdefault(target, spelled) != spelled:
+                    self._problem(id, ("DependsOn", index), "this is listed twice, with different settings")
+                elif target == id and (kind == "Group" or getattr(link, "type", "") == "Exclusive"):
+                    self._problem(id, ("DependsOn", index), f"a {kind.lower()} cannot depend on itself")
+        return tuple(links.values())
+
+    def _recipient(self, id: int, name: str, index: int) -> str | None:
+        if "@" in name:
+            if not _ADDRESS.fullmatch(name):
+                self._problem(id, ("Recipients", index), "write one e-mail address, like ops@example.com")
+            return name
+        if "://" in name:
+            self._problem(
+                id, ("Recipients", index), "define a Webhook system for the address, and name it here"
+            )
+        elif target := self._target(id, "System", name, ("Recipients", index)):
+            if not isinstance(system := self._layout.spec(target), Webhook):
+                self._problem(id, ("Recipients", index), f"'{name}' is not a system of type Webhook")
+            return str(system.name)
+        return None
+
+    def _problem(self, id: int, key: Path, message: str) -> None:
+        if draft := self._layout.drafts.get(id):
+            self._layout.problems.add((*draft.at, *key), message)
 
     def _target(self, id: int, kind: Kind, path: str, key: Path) -> int | None:
         layout = self._layout
@@ -68,7 +100,7 @@ class _Linker:
             return target
         if (kind, path.rpartition("/")[2].casefold()) not in self._unreadable:
             near = layout.nearest(kind, path)
-            if isinstance(draft.spec, Task) and kind == "Task":
+            if isinstance(draft.spec, Group | Task) and kind == kind_of(draft.spec):
                 path, near = draft.spec.relative(path), near and draft.spec.relative(near)
             fix = f"did you mean '{near}'?" if near else "define it, or name one that exists"
             if kind == "Schedule" and not near and len(path.split()) >= 5:
@@ -98,25 +130,8 @@ class _Linker:
         if old is None or old.spec == layout.specs[id]:
             return
         for user in self._catalog.referrers(old.spec):
-            if user.id not in layout.drafts:
+            if user.id not in layout.drafts and isinstance(user.spec, Task):
                 task = layout.spec(user.id)
                 for problem in check_task(task, TASK_TYPES[task.type].parse(task), *self._systems(task)):
                     message = f"this no longer fits the task '{path_of(task)}': {problem}"
                     layout.problems.add((*layout.drafts[id].at, "Type"), message)
-
-    def _check_cycles(self) -> None:
-        graph: dict[int, Any] = dict(self._upstream)
-        todo = [id for upstream in graph.values() for id in upstream]
-        while todo:
-            if (id := todo.pop()) not in graph:
-                graph[id] = self._catalog.task(id).upstream
-                todo += graph[id]
-        try:
-            TopologicalSorter(graph).prepare()
-        except CycleError as error:
-            ring = error.args[1][:0:-1]
-            start = next(index for index, id in enumerate(ring) if id in self._layout.drafts)
-            names = [path_of(self._layout.spec(id)) for id in ring[start:] + ring[:start]]
-            cycle = f"{some(names, ' -> ', most=30)} -> {names[0]}"
-            at = (*self._layout.drafts[ring[start]].at, "DependsOn")
-            self._layout.problems.add(at, f"this makes a cycle: {cycle}; remove one of these links")

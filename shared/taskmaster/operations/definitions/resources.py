@@ -9,8 +9,9 @@ from taskmaster.app import App
 from taskmaster.loads.book import owner_of
 from taskmaster.model.audit import Caller, Revision
 from taskmaster.model.base import Value
-from taskmaster.model.definitions import BUILT_IN_SCHEDULES, Kind, Saved, kind_of, path_of
+from taskmaster.model.definitions import Kind, Saved, kind_of, path_of
 from taskmaster.model.errors import NotFound, Refused
+from taskmaster.model.schedules import BUILT_IN_SCHEDULES
 from taskmaster.operations.access import Permission, to_change
 from taskmaster.operations.definitions.drafts import Drafts
 from taskmaster.operations.definitions.saving import retire, save
@@ -27,14 +28,17 @@ class DefinitionQuery(PageQuery):
     """Each further key is a filter: its value must be equal, in any letter case."""
 
     name: str | None = None
+
+
+class SwitchableQuery(DefinitionQuery):
     is_active: bool | None = None
 
 
-class SystemQuery(DefinitionQuery):
+class SystemQuery(SwitchableQuery):
     type: str | None = None
 
 
-class FlowQuery(DefinitionQuery):
+class FlowQuery(SwitchableQuery):
     schedule: str | None = None
     runtime: str | None = None
 
@@ -206,7 +210,8 @@ def _folded(value: object) -> str:
 
 
 SYSTEMS = Resource("System", "/systems", SystemQuery)
-SCHEDULES = Resource("Schedule", "/schedules", DefinitionQuery)
+CALENDARS = Resource("Calendar", "/calendars", DefinitionQuery)
+SCHEDULES = Resource("Schedule", "/schedules", SwitchableQuery)
 FLOWS = Resource("Flow", "/flows", FlowQuery)
 GROUPS = Resource("Group", "/groups", GroupQuery)
 TASKS = Resource("Task", "/task-masters", TaskQuery)

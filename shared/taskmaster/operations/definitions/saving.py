@@ -12,8 +12,10 @@ from taskmaster.model.errors import Problem
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.operations.access import require, to_change
 from taskmaster.operations.definitions.drafts import Drafts
+from taskmaster.operations.definitions.fitness import check_fitness
 from taskmaster.operations.definitions.layout import Layout
 from taskmaster.operations.definitions.links import link
+from taskmaster.scheduling.planning import join_current_slot
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
 from taskmaster.tasks.connections import Connections
@@ -32,14 +34,12 @@ class Plan:
     saved: list[Saved[Any]] = field(default_factory=list)
 
 
-def plan(state: State, caller: Caller, drafts: Drafts) -> Plan:
-    """Changes nothing. Raises Invalid with every problem, or Forbidden."""
-    layout = Layout(state.catalog, drafts)
-    link(layout, drafts.unreadable)
-    layout.problems.raise_any()
+def _plan(state: State, caller: Caller, layout: Layout) -> Plan:
     result = Plan([], [], layout.notices, [])
     for id, spec in layout.specs.items():
         old = state.catalog.by_id.get(id)
+        if hasattr(spec, "paused"):  # An operator's pause outlives a file that does not mention it.
+            spec = spec.but(paused=(old.spec.paused if old and spec.paused is None else spec.paused) or None)
         if old and old.spec == spec:
             result.unchanged.append(old)
             continue
@@ -56,12 +56,25 @@ def plan(state: State, caller: Caller, drafts: Drafts) -> Plan:
     return result
 
 
-def save(app: App, caller: Caller, drafts: Callable[[State], Drafts]) -> Plan:
+def save(app: App, caller: Caller, drafts: Callable[[State], Drafts], dry_run: bool = False) -> Plan:
     """All or nothing. `drafts` is called inside the transaction, and may refuse."""
 
     def change(txn: Transaction) -> Plan:
-        result = plan(txn.state, caller, drafts(txn.state))
+        catalog, given, before = txn.state.catalog, drafts(txn.state), len(txn.changes)
+        layout = Layout(catalog, given)
+        link(layout, given.unreadable)
+        layout.problems.raise_any()
+        result = _plan(txn.state, caller, layout)
         result.saved = [write(txn, caller, old, spec) for old, spec in result.changes]
+        specs = [(layout.specs[id], draft) for id, draft in layout.drafts.items()]
+        by_id = {catalog.get(kind_of(spec), path_of(spec)).id: draft for spec, draft in specs}
+        check_fitness(catalog, result.saved, {id: draft.at for id, draft in by_id.items()})
+        for id, draft in by_id.items():
+            if draft.joins_current_slot and join_current_slot(txn, catalog.task(id)):
+                txn.audit(caller.name, "InsertIntoCurrentSchedule", catalog.task(id).path)
+        if dry_run:
+            txn.undo(before)
+            result.retiring = []
         return result
 
     result = app.store.transact(change)

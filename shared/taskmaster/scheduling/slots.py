@@ -1,18 +1,20 @@
-"""Slots of a cron rule in a time zone.
+"""The slots of a rule, by cron or by the calendar, in its time zone.
 
 A time that a clock change skips fires just after the gap. A time that comes twice fires at the
 first, unless the rule names every hour: then it keeps its pace through both.
 """
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from taskmaster.model.definitions import RUN_ONCE
 from taskmaster.model.instances import NEVER
+from taskmaster.model.schedules import RUN_ONCE, Rule
+from taskmaster.model.times import DAY, WEEKDAYS, period_of
 
 SECOND = timedelta(seconds=1)
+_LONGEST_SILENCE = timedelta(days=9 * 366)  # From one 29 February to the next can be eight years.
 
 
 def check_cron(cron: str) -> None:
@@ -28,7 +30,7 @@ def check_cron(cron: str) -> None:
     if any(field.lower().startswith(("r", "h")) for field in cron.split()):
         raise ValueError(f"'{cron}' asks for a random or hashed time; name the time itself")
     try:
-        first = _next_on_wall_clock(cron, datetime(2000, 1, 1))  # noqa: DTZ001
+        first = _next_by_cron(cron, datetime(2000, 1, 1))  # noqa: DTZ001
     except (ValueError, LookupError, ArithmeticError) as error:
         raise ValueError(f"'{cron}' is not a cron rule: {error}") from None
     if first is None:
@@ -36,31 +38,34 @@ def check_cron(cron: str) -> None:
 
 
 @lru_cache(maxsize=4096)  # Tasks that share a schedule ask the same question.
-def next_slot(cron: str, zone_name: str, after: datetime) -> datetime:
+def next_slot(rule: Rule, after: datetime) -> datetime:
     """The first slot later than `after`, in UTC, or NEVER."""
-    if cron == RUN_ONCE:
+    if rule.is_once or after >= NEVER:
         return NEVER
-    zone, every_hour = ZoneInfo(zone_name), _names_every_hour(cron)
+    zone, every_hour = ZoneInfo(rule.schedule.time_zone), _names_every_hour(rule.schedule.cron)
     after = after.astimezone(UTC).replace(microsecond=0)
     wall = _wall(after, zone)
-    slot = _first_slot(cron, zone, wall, after, every_hour)
+    slot = _first_slot(rule, zone, wall, after, every_hour)
     first, second = _readings(wall, zone)
     if every_hour and after == first < second:  # The clock is about to go back, and pass here again.
         restart = _wall(_clock_change(first, second, zone), zone) - SECOND
-        slot = min(slot, _first_slot(cron, zone, restart, after, every_hour))
+        slot = min(slot, _first_slot(rule, zone, restart, after, every_hour))
     return slot
 
 
 @lru_cache(maxsize=1024)
-def latest_slot(cron: str, zone: str, known: datetime, now: datetime) -> datetime:
-    """The last slot at or before `now`, given one that is known to be."""
-    if next_slot(cron, zone, known) > now:
-        return known
-    return _first_moment(known, now.replace(microsecond=0), lambda at: next_slot(cron, zone, at) > now)
+def latest_slot(rule: Rule, now: datetime) -> datetime | None:
+    """The last slot at or before `now`."""
+    now, reach = now.replace(microsecond=0), SECOND
+    while next_slot(rule, now - reach) > now:
+        if reach > _LONGEST_SILENCE:
+            return None
+        reach *= 16
+    return _first_moment(now - reach, now, lambda at: next_slot(rule, at) > now)
 
 
-def _first_slot(cron: str, zone: ZoneInfo, wall: datetime, after: datetime, every_hour: bool) -> datetime:
-    while match := _next_on_wall_clock(cron, wall):
+def _first_slot(rule: Rule, zone: ZoneInfo, wall: datetime, after: datetime, every_hour: bool) -> datetime:
+    while match := _next_on_wall_clock(rule, wall):
         first, second = _readings(wall := match, zone)
         if first > second:  # No such time on this clock.
             first = second = _clock_change(second, first, zone)
@@ -71,7 +76,40 @@ def _first_slot(cron: str, zone: ZoneInfo, wall: datetime, after: datetime, ever
     return NEVER
 
 
-def _next_on_wall_clock(cron: str, wall: datetime) -> datetime | None:
+def _next_on_wall_clock(rule: Rule, wall: datetime) -> datetime | None:
+    end = wall + _LONGEST_SILENCE
+    while wall < end:
+        if rule.schedule.cron:
+            match = _next_by_cron(rule.schedule.cron, wall)
+            if match is None or rule.is_working_day(match.date()):
+                return match
+            day = match.date()
+        else:
+            day = (wall + SECOND).date()
+            matches = (datetime.combine(day, at) for at in rule.times) if _has_slots(rule, day) else ()
+            if match := next((match for match in matches if match > wall), None):
+                return match
+        wall = datetime.combine(day + DAY, time()) - SECOND
+    return None
+
+
+def _has_slots(rule: Rule, day: date) -> bool:
+    schedule = rule.schedule
+    assert schedule.every
+    if schedule.weekdays:
+        return WEEKDAYS[day.weekday()] in schedule.weekdays and rule.is_working_day(day)
+    return day in _chosen_days(rule, *period_of(day, schedule.every))
+
+
+@lru_cache(maxsize=1024)
+def _chosen_days(rule: Rule, first: date, last: date) -> frozenset[date]:
+    days = list(filter(rule.is_working_day, (first + n * DAY for n in range((last - first).days + 1))))
+    if rule.schedule.reversed:
+        days.reverse()
+    return frozenset(days[min(n, len(days)) - 1] for n in rule.schedule.day or (1,) if days)
+
+
+def _next_by_cron(cron: str, wall: datetime) -> datetime | None:
     from croniter import CroniterBadDateError, croniter
 
     try:
@@ -81,7 +119,9 @@ def _next_on_wall_clock(cron: str, wall: datetime) -> datetime | None:
 
 
 @lru_cache(maxsize=1024)
-def _names_every_hour(cron: str) -> bool:
+def _names_every_hour(cron: str | None) -> bool:
+    if cron is None:
+        return False
     from croniter import croniter
 
     hours = croniter.expand(cron, second_at_beginning=True)[0][1]
