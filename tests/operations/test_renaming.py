@@ -11,7 +11,7 @@ from tests.support.definitions import SHOP, fill_shop, flow, marker
 
 
 def depends_on(home, path):
-    return home.call(TASKS.get, Id=home.id_of(path)).depends_on
+    return home.call(TASKS.get, Id=home.id_of(path)).model_dump()["DependsOn"]
 
 
 def test_a_renamed_task_keeps_its_id_mark_and_history(home):
