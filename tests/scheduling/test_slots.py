@@ -123,3 +123,15 @@ def test_run_once_runs_at_once_and_not_again_when_edited(scheduler):
     scheduler.define({"name": "a", "schedule": "Run Once Only", "description": "edited"})
     scheduler.advance(days=400)
     assert scheduler.statuses("a") == ["Succeeded"]
+
+
+def test_run_once_repeats_only_when_the_task_itself_is_switched_off_and_on(scheduler):
+    once = {"name": "a", "schedule": "Run Once Only"}
+    scheduler.define(once)
+    scheduler.tick()
+    scheduler.run("a")
+    for off, expected in (({"flow": {"is_active": False}}, []), ({}, ["Queued"])):
+        scheduler.define({**once, "is_active": bool(off)}, **off)
+        scheduler.define(once)
+        scheduler.advance(minutes=1)
+        assert scheduler.statuses("a") == ["Succeeded", *expected]

@@ -109,6 +109,8 @@ class Instance(Value):
     pending: PendingLoad | None = None
     exhausted: bool = False
     """No retry is left: further attempts only settle the pending load."""
+    gave_up: bool = False
+    """It ended because its last attempt failed, and not by anybody's hand."""
     started_at: datetime | None = None
     ended_at: datetime | None = None
     rows: int | None = None
@@ -180,6 +182,8 @@ class Cursor(Value):
     setbacks: tuple[Setback, ...] = ()
     is_full: bool = False
     """Further slots open only when an open one ends."""
+    has_run_once: bool = False
+    """Under Run Once Only. Switching its flow or a system off and on must not run it again."""
     durations: tuple[float, ...] = ()
     """Of its last few successful attempts, in seconds."""
 

@@ -126,7 +126,7 @@ def _read_entry(kind: Kind, given: dict[str, Any], at: Path, parents: dict[str, 
     section, child_kind = _CHILDREN[kind]
     children = given.pop(key_in(given, section) or section, None)
     for key in list(given):
-        if isinstance(given[key], list) and nearest(key, ("Groups", "Tasks")):
+        if isinstance(given[key], list) and nearest(key, ("Groups", "Tasks", "Tags")) in ("Groups", "Tasks"):
             drafts.problems.add((*at, key), f"a {kind.lower()} lists its {section.lower()} under {section}")
             del given[key]
     spec = drafts.read(kind, given | parents, at)
