@@ -10,17 +10,24 @@ from typing import Self
 from taskmaster.backends.base import Backend
 from taskmaster.model.definitions import DEFAULT_RUNTIME
 from taskmaster.model.errors import Invalid
+from taskmaster.scheduling import alerts
 from taskmaster.scheduling.dispatch import dispatch
 from taskmaster.store.history import History
+from taskmaster.store.retention import Retention
 from taskmaster.store.store import Store
+from taskmaster.store.transaction import Transaction
 from taskmaster.tasks.registry import traits_of
+from taskmaster.worker.chores import Chores, attempt
+from taskmaster.worker.lookout import Lookout
 from taskmaster.worker.loop import Loop
 from taskmaster.worker.messages import Alarm, Messenger
+from taskmaster.worker.notifier import Notifier
 from taskmaster.worker.run_here import RunHere, Work
 from taskmaster.worker.worker import Worker
 
 DEFAULT_HOME = "~/.taskmaster"
 DEFAULT_LEASE_SECONDS = 60
+_RETENTION_SECONDS = 5  # Of one invocation.
 
 
 def utc_now() -> datetime:
@@ -51,6 +58,11 @@ def _lease(env: Mapping[str, str]) -> timedelta:
     return timedelta(seconds=int(text))
 
 
+def _follow_up(txn: Transaction, lease: timedelta) -> None:
+    dispatch(txn, lease)
+    alerts.note_changes(txn)
+
+
 class App:
     """One for each process. Making it starts no thread and makes no request."""
 
@@ -62,20 +74,35 @@ class App:
     ) -> None:
         lease = _lease(env)
         self.backend = backend or open_backend(env)
-        self.store = Store(self.backend.table, traits_of, clock, partial(dispatch, lease=lease))
+        self.store = Store(self.backend.table, traits_of, clock, partial(_follow_up, lease=lease))
         self.history = History(self.store)
         poll = 2.0 if uses_azure(env) else 0.2  # On Azure each look is a paid request.
         self.worker = Worker(self.store, self.backend, lease, poll)
+        self.notifier = Notifier(self.store, self.backend)
+        self.lookout = Lookout(self.store)
+        self.retention = Retention(self.store)
         self._messenger = Messenger(self.backend.queues)
         self.store.listeners.append(self._messenger.committed)
 
     def loop(self, runtime: str = DEFAULT_RUNTIME, plan: bool = True) -> Loop:
         """Workers for one runtime and, if `plan`, the scheduler."""
-        return Loop(self.worker, self._messenger, runtime, plan)
+        return Loop(self.worker, self._messenger, runtime, plan, self._chores(plan))
 
     def run_here(self, start: Callable[[], Work], on_progress: Callable[[], None] = lambda: None) -> None:
         """Does the work that `start` asks for in this process, until nothing more can happen in it."""
-        RunHere(self.worker, self._messenger).run(start, on_progress)
+        started, chores = self.store.clock(), self._chores(plan=False)
+        chores.start()
+        try:
+            RunHere(self.worker, self._messenger).run(start, on_progress)
+        finally:
+            chores.stop()
+        attempt(partial(self.notifier.finish, started))
+
+    def _chores(self, plan: bool) -> Chores:
+        chores: list[Callable[[], object]] = [self.notifier.start_due, self.lookout.look]
+        return Chores(
+            [*chores, self.retention.work] if plan else chores, self.worker.poll, self.notifier.wait
+        )
 
     def close(self) -> None:
         self.worker.close()
@@ -100,3 +127,5 @@ class ServerlessApp(App):
         self._alarm.rang()
         self.worker.tick(plan=True)
         self._alarm.set()
+        for chore in self.notifier.drain, self.lookout.look, partial(self.retention.work, _RETENTION_SECONDS):
+            attempt(chore)

@@ -1,6 +1,5 @@
 """Calls the use cases of a running app over HTTP, and raises the errors that they would in process."""
 
-import ipaddress
 import time
 from pathlib import Path
 from typing import Any, cast
@@ -12,6 +11,7 @@ from pydantic_core import to_json
 from taskmaster.api import problems
 from taskmaster.api.wire import CSRF_HEADER, PREFIX, places, response_adapter
 from taskmaster.model.errors import Invalid, Permanent, TaskmasterError, Transient, Unauthenticated
+from taskmaster.model.hosts import is_loopback
 from taskmaster.operations.client import Client, Watcher
 from taskmaster.operations.runs import OfRun, Run, StartRun, get_progress, get_run, start_run
 from taskmaster.operations.use_case import Q, R, UseCase
@@ -19,13 +19,6 @@ from taskmaster.operations.use_case import Q, R, UseCase
 _TIMEOUTS = (10, 240)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
 _OUTAGE_SECONDS = 60
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 class HttpClient(Client):
@@ -39,7 +32,7 @@ class HttpClient(Client):
             raise Invalid(
                 "Write the app's address like https://name.azurewebsites.net or http://127.0.0.1:8080."
             )
-        self._is_local = _is_loopback(parts.hostname)
+        self._is_local = is_loopback(parts.hostname)
         if parts.scheme == "http" and not self._is_local:
             raise Invalid(
                 f"Plain http would show tokens and secrets to the network. Use https://{parts.netloc}."

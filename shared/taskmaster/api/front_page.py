@@ -10,7 +10,9 @@ from taskmaster.model.audit import Caller
 from taskmaster.model.definitions import path_of
 from taskmaster.operations.definitions.resources import TASKS, TaskQuery
 from taskmaster.operations.instances import InstanceQuery, list_instances
+from taskmaster.operations.notifications import list_undelivered
 from taskmaster.operations.registry import USE_CASES
+from taskmaster.operations.use_case import Nothing
 from taskmaster.scheduling.blocker import when
 
 _HEAD = """<!doctype html><html lang="en"><meta charset="utf-8"><title>Taskmaster</title>
@@ -26,8 +28,11 @@ th, td { text-align: left; vertical-align: top; padding: .3rem 1rem .3rem 0; bor
 def front_page(app: App, caller: Caller) -> str:
     recent = list_instances(app, caller, InstanceQuery(page_size=25)).items
     tasks = TASKS.list(app, caller, TaskQuery())
+    undelivered = [(n.recipient, n.status, n.error) for n in list_undelivered(app, caller, Nothing()).items]
     return _HEAD + "".join(
         (
+            "<h2>Notifications that do not arrive</h2>" if undelivered else "",
+            _table(("Recipient", "Status", "Error"), undelivered),
             "<h2>Latest instances</h2>",
             _table(
                 ("Id", "Task", "Slot", "Status", "Rows", "Message"),

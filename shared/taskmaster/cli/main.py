@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from taskmaster.cli import definitions, demo, marks, runs, serving
+from taskmaster.cli import definitions, demo, marks, notifications, runs, serving
 from taskmaster.cli.output import warn
 from taskmaster.cli.session import Session
 from taskmaster.model.errors import RequestError, TaskmasterError
@@ -48,6 +48,9 @@ _marks.command("set", epilog=_EPILOG, context_settings={"ignore_unknown_options"
     marks.move
 )  # As in -5.
 _marks.command("reset", epilog=_EPILOG)(marks.reset)
+cli.add_typer(_notifications := typer.Typer(rich_markup_mode=None), name="notifications")
+_notifications.callback(invoke_without_command=True, epilog=_EPILOG)(notifications.show)
+_notifications.command("test", epilog=_EPILOG)(notifications.test)
 
 
 def _show_version(is_asked: bool) -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from taskmaster.cli.notifications import warn_of_undelivered
 from taskmaster.cli.output import counted, print_json, print_table, say, warn
 from taskmaster.cli.session import Session
 from taskmaster.model.errors import Transient
@@ -76,6 +77,7 @@ def instances(
         say("No instances.")
     if cursor:
         warn(f"These are the newest {limit:,}. Raise --limit for more.")
+    warn_of_undelivered(session)
 
 
 def _print_json(found: list["InstanceView"], keys: set[str]) -> None:

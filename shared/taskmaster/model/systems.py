@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from pydantic_core import from_json
 
 from taskmaster.model.base import Definable, Paused, RuntimeName, SecretName, one_of, one_or_more
+from taskmaster.model.hosts import is_loopback
 
 SystemKind = Literal["sql", "storage", "rest", "mail", "webhook"]
 
@@ -161,6 +162,14 @@ class Smtp(_SignsIn):
     security: Annotated[Literal["StartTls", "Tls", "None"], one_of("StartTls", "Tls", "None")] = "StartTls"
     user_name: str | None = None
     sender: str = Field(alias="From", pattern=r"^[^\s@]+@[^\s@]+$")
+
+    @model_validator(mode="after")
+    def _guards_password(self) -> Self:
+        if self.user_name and not self.secret_name:
+            raise ValueError("signing in needs SecretName, the secret that holds the password")
+        if self.secret_name and self.security == "None" and not is_loopback(self.server):
+            raise ValueError("the password would travel unencrypted; set Security to StartTls or Tls")
+        return self
 
 
 class Webhook(BaseSystem):

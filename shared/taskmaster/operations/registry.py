@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from taskmaster.operations import deployment, instances, marks, preview, runs
+from taskmaster.operations import deployment, instances, marks, notifications, preview, runs
 from taskmaster.operations.definitions import files, selections
 from taskmaster.operations.definitions.resources import CALENDARS, FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
 from taskmaster.operations.use_case import UseCase
@@ -20,6 +20,7 @@ _PLACES = (
     runs,
     instances,
     marks,
+    notifications,
     deployment,
 )
 

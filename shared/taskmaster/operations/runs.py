@@ -1,5 +1,6 @@
 """Manual runs: starting one, and following it."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from itertools import takewhile
 from typing import Any
@@ -97,19 +98,26 @@ def get_run(app: App, caller: Caller, request: OfRun) -> Run:
             instance.id: view(instance, (state, app.store.clock())) for instance in state.open_in_run(run_id)
         }
         settled, last = Work(run_id).is_settled(state), state.counters.get("instance", 0)
+        may_have_gaps = run_id <= state.counters.get("highest_removed", 0)
 
     def belongs(id: int) -> bool:
         ended = None if id in views or id > last else app.history.instance(id)
         return id in views or (ended is not None and ended.run_id == run_id)
 
-    if not belongs(run_id):
-        raise NotFound(f"There is no run {run_id}.")
+    def is_beyond(id: int) -> bool:
+        nearest = next(app.history.instances(before=id + 1), None)
+        return nearest is not None and nearest.id >= run_id and nearest.run_id != run_id
+
     span = 1
-    while belongs(run_id + span):  # A run's ids follow each other without a gap.
+    if may_have_gaps:
+        span = bisect_left(range(run_id, last + 1), True, key=is_beyond)
+    while not may_have_gaps and belongs(run_id + span):  # A run's ids follow each other without a gap.
         span *= 4
     for instance in takewhile(lambda i: i.id >= run_id, app.history.instances(before=run_id + span)):
         if instance.run_id == run_id and instance.id not in views:
             views[instance.id] = view(instance)
+    if not views:
+        raise NotFound(f"There is no run {run_id}.")
     return Run(id=run_id, is_settled=settled, instances=[views[id] for id in sorted(views)])
 
 
@@ -128,7 +136,7 @@ def get_progress(app: App, caller: Caller, request: OfRun) -> Progress:
             ],
         )
     if not opened and getattr(app.history.instance(request.id), "run_id", None) != request.id:
-        raise NotFound(f"There is no run {request.id}.")
+        get_run(app, caller, request)  # Raises NotFound, unless retention has left a part of it.
     return progress
 
 

@@ -170,7 +170,7 @@ def _fail(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
 
 def give_up(txn: Transaction, instance: Instance, message: str) -> None:
     warns = txn.state.catalog.task(instance.task_id).warns_after_repeats
-    close(txn, instance, Status.WARNING if warns else Status.FAILED, message)
+    close(txn, instance, Status.WARNING if warns else Status.FAILED, message, gave_up=True)
 
 
 def obey(txn: Transaction, instance: Instance, stop: Stop) -> None:
@@ -189,13 +189,19 @@ def cancel(txn: Transaction, instance: Instance, message: str) -> None:
 
 
 def close(
-    txn: Transaction, instance: Instance, status: Status, message: str, rows: int | None = None
+    txn: Transaction,
+    instance: Instance,
+    status: Status,
+    message: str,
+    rows: int | None = None,
+    gave_up: bool = False,
 ) -> None:
     ended = instance.but(
         **_AT_REST,
         status=status,
         message=message,
         rows=rows,
+        gave_up=gave_up,
         ended_at=txn.now,
         pending=None,
         stop=None,

@@ -8,6 +8,7 @@ from taskmaster.model.definitions import Definition, Flow, Group, Kind, Saved, T
 from taskmaster.model.instances import DAWN
 from taskmaster.model.resolved import ResolvedTask, Traits, inherited
 from taskmaster.model.schedules import BUILT_IN_SCHEDULES, Rule, Schedule
+from taskmaster.model.systems import Smtp
 from taskmaster.store.graph import Graph
 
 Reference = tuple[Kind, str]
@@ -40,6 +41,10 @@ class Catalog:
     def __init__(self, traits_of: Callable[[str], Traits]) -> None:
         self.by_id: dict[int, Saved[Any]] = {}
         self.traits_of = traits_of
+        self.mailers: set[int] = set()
+        """The active Smtp systems."""
+        self.with_deadline: set[int] = set()
+        """The tasks that have a Deadline."""
         self._by_path: dict[Reference, set[int]] = defaultdict(set)  # Two only in the midst of a swap.
         self._referrers: dict[Reference, set[int]] = defaultdict(set)
         self._resolved: dict[int, ResolvedTask] = {}
@@ -54,11 +59,17 @@ class Catalog:
     def set(self, id: int, saved: Saved[Any] | None) -> None:
         self._resolved, self._rules, self.graph = {}, {}, Graph(self)
         if old := self.by_id.pop(id, None):
+            self.mailers.discard(id)
+            self.with_deadline.discard(id)
             self._by_path[_key(kind_of(old.spec), path_of(old.spec))].discard(id)
             for reference in references(old.spec):
                 self._referrers[_key(*reference)].discard(id)
         if saved:
             self.by_id[id] = saved
+            if isinstance(saved.spec, Smtp) and saved.spec.is_active:
+                self.mailers.add(id)
+            elif isinstance(saved.spec, Task) and saved.spec.deadline is not None:
+                self.with_deadline.add(id)
             self._by_path[_key(kind_of(saved.spec), path_of(saved.spec))].add(id)
             for reference in references(saved.spec):
                 self._referrers[_key(*reference)].add(id)

@@ -8,6 +8,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
+from taskmaster.model.alerts import Outage, Outbox, Watch
 from taskmaster.model.definitions import Flow, Group, Saved, Task, kind_of
 from taskmaster.model.instances import Backfill, Cursor, Instance, StartKey
 from taskmaster.model.loads import LoadState
@@ -36,6 +37,10 @@ class _Entries(TypedDict, total=False):
     load_states: dict[int, LoadState | None]
     backfills: dict[int, Backfill | None]
     start_keys: dict[str, StartKey | None]
+    outboxes: dict[str, Outbox | None]
+    watches: dict[str, Watch | None]
+    outages: dict[str, Outage | None]
+    removals: dict[str, tuple[str, ...] | None]
     counters: dict[str, int]
     records: dict[str, str | None]
 

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
+from taskmaster.model.alerts import Notification
 from taskmaster.model.audit import AuditEntry, Revision
 from taskmaster.model.base import Value
 from taskmaster.model.instances import COMPLETED, Execution, Instance, LogLine
@@ -60,6 +61,9 @@ class History:
 
     def audit(self, before: int | None = None) -> Iterator[AuditEntry]:
         return self._newest(AuditEntry, keys.AUDIT, before)
+
+    def notifications(self, before: int | None = None) -> Iterator[Notification]:
+        return self._newest(Notification, keys.NOTIFICATIONS, before)
 
     def _get(self, key: str) -> bytes | None:
         self._store.flush()

@@ -1,5 +1,9 @@
 """The key of every row. All are in one partition, so any of them can change together."""
 
+from datetime import datetime
+
+from taskmaster.model.instances import COMPLETED, Instance
+
 _TOP = 10**15 - 1
 
 
@@ -22,6 +26,8 @@ SNAPSHOTS = "snapshot|"
 INSTANCES = "instance|"
 TROUBLE = "trouble|"
 AUDIT = "audit|"
+ENDED = "ended|"  # Instances by flow and by when they ended, for retention.
+NOTIFICATIONS = "notification|"
 
 
 def journal(sequence: int) -> str:
@@ -44,12 +50,42 @@ def instances_of(task_or_flow_id: int) -> str:
     return f"instance-of|{task_or_flow_id}|"
 
 
+def lists_of(ended: Instance) -> list[str]:
+    """The rows that hold an instance once it has ended."""
+    lists = [INSTANCES, instances_of(ended.task_id), instances_of(ended.flow_id)]
+    if ended.status not in COMPLETED or ended.reruns:  # The earlier entry must not stay.
+        lists.append(TROUBLE)
+    return [newest_first(prefix, ended.id) for prefix in lists]
+
+
+def ended_in(flow_id: int) -> str:
+    return f"{ENDED}{flow_id}|"
+
+
+def ended(flow_id: int, at: datetime) -> str:
+    return ended_in(flow_id) + _up(max(0, int(at.timestamp() * 1000)))
+
+
+def ended_entry(instance: Instance) -> str:
+    return f"{ended(instance.flow_id, instance.ended_at or instance.slot)}|{instance.id}"
+
+
+def parse_ended(entry: str) -> tuple[int, int]:
+    """The ids of the flow and of the instance."""
+    _, flow_id, _, id = entry.split("|")
+    return int(flow_id), int(id)
+
+
+def attempts(instance_id: int) -> str:
+    return f"attempt|{instance_id}|"
+
+
 def executions(instance_id: int) -> str:
-    return f"execution|{instance_id}|"
+    return f"{attempts(instance_id)}execution|"
 
 
 def log(instance_id: int, attempt: int) -> str:
-    return f"log|{instance_id}|{attempt}"
+    return f"{attempts(instance_id)}log|{attempt}"
 
 
 def loads(task_id: int) -> str:

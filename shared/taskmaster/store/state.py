@@ -5,13 +5,25 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, Literal, TypeVar, get_args
 
+from taskmaster.model.alerts import Outage, Outbox, Watch
 from taskmaster.model.instances import ACTIVE, NEVER, Backfill, Cursor, Instance, StartKey, Status
 from taskmaster.model.loads import LoadState
 from taskmaster.model.resolved import Traits
 from taskmaster.store.catalog import Catalog
 
 Section = Literal[
-    "definitions", "instances", "cursors", "load_states", "backfills", "start_keys", "counters", "records"
+    "definitions",
+    "instances",
+    "cursors",
+    "load_states",
+    "backfills",
+    "start_keys",
+    "outboxes",
+    "watches",
+    "outages",
+    "removals",
+    "counters",
+    "records",
 ]
 Lane = tuple[int, ...]
 T = TypeVar("T", bound=tuple[Any, ...])
@@ -31,6 +43,12 @@ class State:
         self.load_states: dict[int, LoadState] = {}
         self.backfills: dict[int, Backfill] = {}
         self.start_keys: dict[str, StartKey] = {}
+        self.outboxes: dict[str, Outbox] = {}
+        self.watches: dict[str, Watch] = {}
+        self.outages: dict[str, Outage] = {}
+        """By runtime."""
+        self.removals: dict[str, tuple[str, ...]] = {}
+        """Rows of history that retention is deleting, by their entry in its index."""
         self.counters: dict[str, int] = {}
         self.records: dict[str, str] = {}
         """History that is committed but has no row of its own yet."""
@@ -39,6 +57,8 @@ class State:
         """Instances by `due`."""
         self.slots: list[tuple[datetime, int]] = []
         """Tasks by the next slot to open."""
+        self.watch_times: list[tuple[datetime, str]] = []
+        self._watches_by_task: dict[int, dict[str, Watch]] = {}
         self.active: dict[int, Instance] = {}
         """The queued and running instances."""
         self._holders: dict[int, dict[int, Instance]] = {}
@@ -50,11 +70,20 @@ class State:
 
     def copy(self) -> "State":
         """One to play with. Its values are shared, since they are immutable."""
-        other = State(self.catalog.traits_of)
-        for section in get_args(Section):
-            for key, value in self.section(section).items():
-                other.set(section, key, value)
-        return other
+        return self.copy_later()()
+
+    def copy_later(self) -> Callable[[], "State"]:
+        """Notes the entries at once, and leaves the slow part for when the store's lock is let go."""
+        sections = {section: dict(self.section(section)) for section in get_args(Section)}
+
+        def copy() -> State:
+            other = State(self.catalog.traits_of)
+            for section, entries in sections.items():
+                for key, value in entries.items():
+                    other.set(section, key, value)
+            return other
+
+        return copy
 
     def cursor(self, task_id: int) -> Cursor:
         return self.cursors.get(task_id, _NO_CURSOR)
@@ -70,6 +99,9 @@ class State:
 
     def open_in_backfill(self, backfill_id: int) -> Iterable[Instance]:
         return self._by_backfill.get(backfill_id, {}).values()
+
+    def watches_of(self, task_id: int) -> list[tuple[str, Watch]]:
+        return list(self._watches_by_task.get(task_id, {}).items())
 
     def holders(self, limit_id: int) -> Collection[Instance]:
         """The queued and running instances that count against a group's or a system's limits."""
@@ -104,6 +136,11 @@ class State:
             for cursor, present in ((old, False), (value, True)):
                 if cursor and cursor.rule and not cursor.is_full and cursor.next_slot != NEVER:
                     _sort_in(self.slots, (cursor.next_slot, key), present)
+        elif section == "watches":
+            for watch, present in ((old, False), (value, True)):
+                if watch:
+                    _sort_in(self.watch_times, (watch.at, key), present)
+                    _file_under(self._watches_by_task, watch.task_id, key, watch if present else None)
 
     def _index(self, instance: Instance, present: bool) -> None:
         entry = instance if present else None

@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 from pydantic_core import to_json
 
+from taskmaster.model.alerts import Notification
 from taskmaster.model.audit import AuditEntry, Revision
 from taskmaster.model.base import Value
 from taskmaster.model.definitions import Definition, Saved
 from taskmaster.model.errors import Superseded
-from taskmaster.model.instances import COMPLETED, Cursor, Execution, Instance, LogLine
+from taskmaster.model.instances import Cursor, Execution, Instance, LogLine
 from taskmaster.model.loads import Load, LoadState
 from taskmaster.store import keys
 from taskmaster.store.state import Section, State
@@ -30,7 +31,7 @@ class Transaction:
         self.state = state
         self.now = now
         self.changes: list[Change] = []
-        self._seen = 0
+        self._seen: dict[str, int] = {}
 
     def set(self, section: Section, key: Any, value: Any) -> None:
         self.changes.append(Change(section, key, self.state.section(section).get(key), value))
@@ -42,9 +43,9 @@ class Transaction:
             section, key, old, _ = self.changes.pop()
             self.state.set(section, key, old)
 
-    def unseen(self) -> list[Change]:
-        """The changes made since the last call."""
-        changes, self._seen = self.changes[self._seen :], len(self.changes)
+    def unseen(self, by: str = "dispatch") -> list[Change]:
+        """The changes made since this reader's last call."""
+        changes, self._seen[by] = self.changes[self._seen.get(by, 0) :], len(self.changes)
         return changes
 
     def net_changes(self) -> list[Change]:
@@ -102,10 +103,7 @@ class Transaction:
         """Moves an instance that has ended to history. The change that removes it shows how it ended."""
         self.put(instance)
         self.set("instances", instance.id, None)
-        lists = [keys.INSTANCES, keys.instances_of(instance.task_id), keys.instances_of(instance.flow_id)]
-        if instance.status not in COMPLETED or instance.reruns:  # The earlier entry must not stay.
-            lists.append(keys.TROUBLE)
-        self._record(instance, *(keys.newest_first(prefix, instance.id) for prefix in lists))
+        self._record_ended(instance)
 
     def put_cursor(self, task_id: int, cursor: Cursor | None) -> None:
         self.set("cursors", task_id, cursor)
@@ -131,6 +129,9 @@ class Transaction:
 
     def record_log(self, instance_id: int, attempt: int, lines: Sequence[LogLine]) -> None:
         self.set("records", keys.log(instance_id, attempt), to_json(lines).decode())
+
+    def record_notification(self, notification: Notification) -> None:
+        self._record(notification, keys.newest_first(keys.NOTIFICATIONS, notification.id))
 
     def audit(self, by: str, action: str, target: str = "", detail: str = "") -> None:
         entry = AuditEntry(
@@ -160,6 +161,10 @@ class Transaction:
             value=new or old or {},
         )
         self._record(revision, keys.newest_first(prefix, number))
+
+    def _record_ended(self, instance: Instance) -> None:
+        self._record(instance, *keys.lists_of(instance))
+        self.set("records", keys.ended_entry(instance), "{}")
 
     def _record(self, value: Value, *row_keys: str) -> None:
         text = value.model_dump_json(exclude_defaults=True)

@@ -9,6 +9,7 @@ from taskmaster.model.instances import Status
 from taskmaster.model.resolved import queue_name
 from taskmaster.scheduling.timers import next_due
 from taskmaster.store.transaction import Transaction
+from taskmaster.worker.chores import Chores
 from taskmaster.worker.messages import Messenger, instance_in
 from taskmaster.worker.pool import LIGHT_TASKS, Pool, room_for_loads
 from taskmaster.worker.worker import Worker
@@ -22,7 +23,10 @@ logger = logging.getLogger("taskmaster")
 
 
 class Loop:
-    def __init__(self, worker: Worker, messenger: Messenger, runtime: str, plan: bool) -> None:
+    def __init__(
+        self, worker: Worker, messenger: Messenger, runtime: str, plan: bool, chores: Chores
+    ) -> None:
+        self._chores = chores
         self._worker = worker
         self._messenger = messenger
         self._plan = plan
@@ -48,6 +52,7 @@ class Loop:
         self._threads = [threading.Thread(target=self._repeat, args=(step,), daemon=True) for step in steps]
         for thread in self._threads:
             thread.start()
+        self._chores.start()
 
     def stop(self, grace: float = 20) -> None:
         """Takes no more work, and gives what is running `grace` seconds to end."""
@@ -56,6 +61,7 @@ class Loop:
         for thread in self._threads:
             thread.join()
         self._worker.stop(grace)
+        self._chores.stop()
         self._worker.store.listeners.remove(self._committed)
         for pool, _ in self._queues.values():
             pool.close()

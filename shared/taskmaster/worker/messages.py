@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 
 from taskmaster.backends.base import Queues
 from taskmaster.model.instances import DAWN, Instance, Status
+from taskmaster.scheduling import alerts
 from taskmaster.scheduling.timers import next_due
 from taskmaster.store.store import Store
 from taskmaster.store.transaction import Transaction
@@ -76,7 +77,7 @@ class Alarm:
 
     def set(self) -> None:
         with self._store.read(fresh=False) as state:
-            due = next_due(state, plan=True)
+            due = min(next_due(state, plan=True), alerts.next_due(state))
         now = self._store.clock()
         if due < _next_minute(now) and not now < self._posted_for <= due:
             self._posted_for = due

@@ -150,7 +150,7 @@ class _Fetcher:
             return self._json(reply)
         message = f"the server answered {reply.status} {self._masker.excerpt(reply.body)}".strip()
         if reply.status in (408, 429) or reply.status >= 500:
-            raise _Busy(message, _retry_after(reply.headers))
+            raise _Busy(message, retry_after(reply.headers))
         if reply.status in (401, 403):
             message += ". Check the system's Headers and the secrets that they use"
         raise Permanent(message)
@@ -182,7 +182,7 @@ def _as_utf8(reply: Reply) -> bytes:
     )
 
 
-def _retry_after(headers: Mapping[str, str]) -> float:
+def retry_after(headers: Mapping[str, str]) -> float:
     value = headers.get("Retry-After", "").strip()
     if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value):
         return float(value)

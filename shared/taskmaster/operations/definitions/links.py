@@ -1,8 +1,8 @@
 """Makes every reference hold: each resolves, is spelled as its target is, and fits."""
 
-import re
 from typing import Any
 
+from taskmaster.model.alerts import ADDRESS
 from taskmaster.model.definitions import Flow, Group, Kind, Task, kind_of, path_of
 from taskmaster.model.systems import Webhook
 from taskmaster.operations.definitions.layout import Layout
@@ -15,7 +15,6 @@ _NAMED: tuple[tuple[str, str, Kind], ...] = (
     ("source_system", "SourceSystem", "System"),
     ("target_system", "TargetSystem", "System"),
 )
-_ADDRESS = re.compile(r"[\w.+'-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
 
 
 def link(layout: Layout, unreadable: set[tuple[Kind, str]]) -> None:
@@ -74,7 +73,7 @@ class _Linker:
 
     def _recipient(self, id: int, name: str, index: int) -> str | None:
         if "@" in name:
-            if not _ADDRESS.fullmatch(name):
+            if not ADDRESS.fullmatch(name):
                 self._problem(id, ("Recipients", index), "write one e-mail address, like ops@example.com")
             return name
         if "://" in name:

@@ -15,6 +15,7 @@ from taskmaster.operations.definitions.drafts import Drafts
 from taskmaster.operations.definitions.fitness import check_fitness
 from taskmaster.operations.definitions.layout import Layout
 from taskmaster.operations.definitions.links import link
+from taskmaster.operations.definitions.mailing import check_mailing
 from taskmaster.scheduling.planning import join_current_slot
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
@@ -68,7 +69,9 @@ def save(app: App, caller: Caller, drafts: Callable[[State], Drafts], dry_run: b
         result.saved = [write(txn, caller, old, spec) for old, spec in result.changes]
         specs = [(layout.specs[id], draft) for id, draft in layout.drafts.items()]
         by_id = {catalog.get(kind_of(spec), path_of(spec)).id: draft for spec, draft in specs}
-        check_fitness(catalog, result.saved, {id: draft.at for id, draft in by_id.items()})
+        places = {id: draft.at for id, draft in by_id.items()}
+        check_fitness(catalog, result.saved, places)
+        result.notices += check_mailing(catalog, result.saved, places)
         for id, draft in by_id.items():
             if draft.joins_current_slot and join_current_slot(txn, catalog.task(id)):
                 txn.audit(caller.name, "InsertIntoCurrentSchedule", catalog.task(id).path)

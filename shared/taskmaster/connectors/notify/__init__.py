@@ -1,0 +1,1 @@
+"""Sends notifications by e-mail and webhook."""
