@@ -7,7 +7,7 @@ COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-
 
 export DOTNET_CLI_TELEMETRY_OPTOUT := 1
 
-.PHONY: demo test check package lock tools
+.PHONY: demo test check bench package lock tools
 
 demo: .venv/.product
 	$(BIN)/taskmaster demo
@@ -20,7 +20,12 @@ check: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/mypy function_app.py functions scripts/package.py
+	$(BIN)/mypy benchmarks --follow-imports=silent --untyped-calls-exclude=tests
 	$(BIN)/lint-imports
+
+# For example: make bench BENCH="full merge --peers"
+bench: tools .venv/.product
+	$(BIN)/python -m benchmarks $(BENCH)
 
 package:
 	$(PYTHON) scripts/package.py dist/taskmaster.zip

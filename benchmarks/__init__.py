@@ -1,0 +1,1 @@
+"""Times the product as users call it. See docs/performance.md."""
