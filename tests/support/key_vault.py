@@ -103,7 +103,7 @@ def _serving(answer, tls=None):
             server.shutdown()
 
 
-def _self_signed(path):
+def self_signed(path):
     key = ec.generate_private_key(ec.SECP256R1())
     name, now = x509.Name.from_rfc4514_string("CN=Test vault"), datetime.now(UTC)
     certificate = (
@@ -127,7 +127,7 @@ def key_vault_server(values=None):
     with tempfile.TemporaryDirectory(prefix="taskmaster-vault-") as folder:
         certificate = Path(folder, "certificate.pem")
         with (
-            _serving(vault.answer_secret, _self_signed(certificate)) as vault.url,
+            _serving(vault.answer_secret, self_signed(certificate)) as vault.url,
             _serving(vault.answer_token) as identity_url,
         ):
             vault.env = {

@@ -10,6 +10,7 @@ from taskmaster.model.instances import DAWN
 ADDRESS = re.compile(r"[\w.+'-]+@[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)*", re.ASCII)
 
 AlertKind = Literal["NoWorker", "DeadlineMissed", "DeadlineEndangered", "Unsettled", "Failed", "Test"]
+WatchKind = Literal["DeadlineMissed", "DeadlineEndangered", "Unsettled"]
 Fate = Literal["Waiting", "Sending", "Retrying", "Sent", "GivenUp"]
 
 
@@ -67,7 +68,7 @@ class Outbox(Value):
 class Watch(Value):
     """Something to look at when its time comes."""
 
-    kind: Literal["DeadlineMissed", "DeadlineEndangered", "Unsettled"]
+    kind: WatchKind
     """`DeadlineEndangered` only remembers, until the deadline, that the alert was raised."""
     at: datetime
     task_id: int

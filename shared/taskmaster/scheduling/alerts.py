@@ -5,12 +5,12 @@ None of this is part of `dispatch` or `timers`, so a forecast raises nothing.
 
 from datetime import datetime, timedelta
 
-from taskmaster.model.alerts import Alert, Watch
+from taskmaster.model.alerts import Alert, Watch, WatchKind
 from taskmaster.model.base import format_duration
 from taskmaster.model.instances import COMPLETED, NEVER, Instance, Status
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.scheduling import outboxes
-from taskmaster.scheduling.blocker import when
+from taskmaster.scheduling.blocker import Blocker, when
 from taskmaster.scheduling.blockers import reasons
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
@@ -56,15 +56,21 @@ def _watch_deadline(txn: Transaction, instance: Instance) -> None:
         _watch(txn, "DeadlineMissed", instance, instance.deadline)
 
 
-def _watch(txn: Transaction, kind: str, instance: Instance, at: datetime) -> None:
+def _watch(txn: Transaction, kind: WatchKind, instance: Instance, at: datetime) -> None:
     key, task = f"{kind}|{instance.id}", _task(txn.state, instance.task_id)
     if key not in txn.state.watches and task and outboxes.recipients_of(txn.state.catalog, task):
-        details = {"task_id": task.id, "slot": instance.slot, "is_manual": bool(instance.run_id)}
-        txn.set(
-            "watches",
-            key,
-            Watch.model_validate(details | {"kind": kind, "at": at, "instance_id": instance.id}),
-        )
+        txn.set("watches", key, watch_of(kind, instance, at))
+
+
+def watch_of(kind: WatchKind, instance: Instance, at: datetime) -> Watch:
+    return Watch(
+        kind=kind,
+        at=at,
+        task_id=instance.task_id,
+        slot=instance.slot,
+        instance_id=instance.id,
+        is_manual=bool(instance.run_id),
+    )
 
 
 def _ended(txn: Transaction, instance: Instance) -> None:
@@ -84,13 +90,14 @@ def _ended(txn: Transaction, instance: Instance) -> None:
         outboxes.post(txn, outboxes.recipients_of(txn.state.catalog, task), "Failed", alert)
     if instance.status in COMPLETED:
         for key, watch in txn.state.watches_of(task.id):
-            if watch.kind == "DeadlineMissed" and _makes_up_for(task, instance, watch):
+            if watch.kind == "DeadlineMissed" and makes_up_for(task, instance, watch):
                 txn.set("watches", key, None)
                 if watch.at < txn.now:  # Nobody looked in between.
                     _missed(txn, task, watch, f"It completed only at {when(txn.now, task.zone)}.")
 
 
-def _makes_up_for(task: ResolvedTask, completed: Instance, watch: Watch) -> bool:
+def makes_up_for(task: ResolvedTask, completed: Instance, watch: Watch) -> bool:
+    """Whether this success meets the deadline that is watched."""
     stands_alone = task.runs_every_slot and not watch.is_manual
     if completed.id == watch.instance_id or (completed.slot == watch.slot and not completed.run_id):
         return True
@@ -117,23 +124,27 @@ def look_at_watches(txn: Transaction) -> None:
                 f"For {format_duration(UNSETTLED_AFTER)} it has been unable to finish a load that may have "
                 f"taken effect. It keeps trying, and the task's later loads wait. {instance.message}"
             )
-            _post(txn, task, watch, message)
+            post(txn, task, watch, message)
 
 
 def _standing(txn: Transaction, instance: Instance | None) -> str:
     if instance is None:
         return "It ended without completing."
     if found := reasons(txn.state, instance, txn.now):
-        return f"It is {instance.status}: {'; '.join(blocker.reason for blocker in found[:3])}."
+        return f"It is {instance.status}: {describe(found)}."
     return "It is still running."
+
+
+def describe(found: list[Blocker]) -> str:
+    return "; ".join(blocker.reason for blocker in found[:3])
 
 
 def _missed(txn: Transaction, task: ResolvedTask, watch: Watch, standing: str) -> None:
     if task.spec.deadline is not None:
-        _post(txn, task, watch, f"It was due by {when(watch.at, task.zone)}. {standing}")
+        post(txn, task, watch, f"It was due by {when(watch.at, task.zone)}. {standing}")
 
 
-def _post(txn: Transaction, task: ResolvedTask, watch: Watch, message: str) -> None:
+def post(txn: Transaction, task: ResolvedTask, watch: Watch, message: str) -> None:
     alert = Alert(
         at=txn.now, subject=task.path, message=message, instance_id=watch.instance_id, slot=watch.slot
     )

@@ -1,12 +1,15 @@
 """Finds, by forecast, the deadlines that will be missed unless somebody acts."""
 
+from collections import defaultdict
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from taskmaster.model.alerts import Alert, Watch
-from taskmaster.model.instances import NEVER
+from taskmaster.model.alerts import Watch
+from taskmaster.model.instances import COMPLETED, NEVER, Instance
 from taskmaster.scheduling import outboxes
+from taskmaster.scheduling.alerts import describe, makes_up_for, post, watch_of
 from taskmaster.scheduling.blocker import when
+from taskmaster.scheduling.blockers import reasons
 from taskmaster.scheduling.forecast import Forecast, Played, play, usual_duration
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
@@ -46,30 +49,34 @@ def coming(state: State, now: datetime) -> dict[Slot, datetime]:
 
 def foresee(copy: State, now: datetime, deadlines: dict[Slot, datetime]) -> list[Danger]:
     """Uses up `copy`. A task that has never succeeded takes no time, so a guess alarms nobody."""
-    opened = set(copy.instances)
+    in_the_way = {
+        id: describe(reasons(copy, instance, now))
+        for id, instance in copy.instances.items()
+        if (instance.task_id, instance.slot) in deadlines
+    }
     forecast = play(copy, now, max(deadlines.values()), lambda id: usual_duration(copy, id) or timedelta(0))
-    dangers = []
+    ends: dict[int, list[tuple[Instance, datetime]]] = defaultdict(list)
     for played in forecast.played.values():
+        if played.end and played.instance.status in COMPLETED:
+            ends[played.instance.task_id].append((played.instance, played.end))
+    dangers = []
+    for id, played in forecast.played.items():
         instance = played.instance
         deadline = deadlines.get((instance.task_id, instance.slot), NEVER)
-        if played.is_late and deadline <= forecast.through and not instance.backfill_id:
-            watch = Watch(
-                kind="DeadlineEndangered",
-                at=deadline,
-                task_id=instance.task_id,
-                slot=instance.slot,
-                instance_id=instance.id if instance.id in opened else None,
-            )
-            zone = copy.catalog.task(instance.task_id).zone
-            dangers.append(
-                Danger(watch, f"It is due by {when(deadline, zone)}, {_outlook(forecast, played, zone)}")
-            )
+        if deadline > forecast.through or not instance.deadline or instance.backfill_id:
+            continue
+        task = copy.catalog.task(instance.task_id)
+        watch = watch_of("DeadlineEndangered", instance, deadline)
+        if not any(end <= deadline and makes_up_for(task, other, watch) for other, end in ends[task.id]):
+            outlook = _outlook(forecast, played, in_the_way.get(id, ""), task.zone)
+            watch = watch if id in in_the_way else watch.but(instance_id=None)  # Its id is pretended.
+            dangers.append(Danger(watch, f"It is due by {when(deadline, task.zone)}, {outlook}"))
     return dangers
 
 
-def _outlook(forecast: Forecast, played: Played, zone: str) -> str:
+def _outlook(forecast: Forecast, played: Played, in_the_way: str, zone: str) -> str:
     if played.end is None:
-        return f"but will not start by itself: {played.note or played.instance.message}."
+        return f"but will not start in time: {(in_the_way or played.note).rstrip('.')}."
     steps = [step.instance.task for step in forecast.critical_path(played)]
     if len(steps) > _MOST_STEPS:
         steps[_MOST_STEPS // 2 : -_MOST_STEPS // 2] = [f"({len(steps) - _MOST_STEPS:,} more)"]
@@ -89,9 +96,5 @@ def report(txn: Transaction, dangers: list[Danger]) -> None:
             or watch.task_id not in state.catalog.by_id
         ):
             continue
-        task = state.catalog.task(watch.task_id)
         txn.set("watches", key, watch)
-        alert = Alert(
-            at=txn.now, subject=task.path, message=message, instance_id=watch.instance_id, slot=watch.slot
-        )
-        outboxes.post(txn, outboxes.recipients_of(state.catalog, task), watch.kind, alert)
+        post(txn, state.catalog.task(watch.task_id), watch, message)
