@@ -24,7 +24,15 @@ def test_apply_run_and_list(home):
     assert (run.returncode, [i["Rows"] for i in instances], list(instances[0])) == (0, [3, 3], RUN_KEYS)
     listed = json.loads(home.cli("--json", "instances").stdout)["Instances"]
     assert [i["Id"] for i in listed] == [2, 1]
-    assert list(listed[0]) == [*RUN_KEYS, "Slot", "StartedAt", "EndedAt"]
+    assert list(listed[0]) == [
+        *RUN_KEYS,
+        "Slot",
+        "StartedAt",
+        "EndedAt",
+        "BackfillId",
+        "Deadline",
+        "Parameters",
+    ]
     assert home.apply(home.cli("export").stdout).changes == []
 
 

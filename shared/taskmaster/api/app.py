@@ -22,12 +22,16 @@ from taskmaster.model.errors import Invalid, NotFound, Problem, TaskmasterError
 from taskmaster.operations.access import Permission, require
 from taskmaster.operations.definitions.files import apply
 from taskmaster.operations.definitions.yaml_text import MAX_FILE_SIZE
+from taskmaster.operations.documents import MAX_DOCUMENT_BYTES, upload_document
 from taskmaster.operations.registry import USE_CASES
 from taskmaster.operations.use_case import UseCase
 from taskmaster.operations.validation import key_in, parse
 
 MAX_BODY_BYTES = 2**20
-_MAX_APPLY_BYTES = 2 * MAX_FILE_SIZE  # The file, escaped as a JSON string.
+_LARGER_BODIES: dict[UseCase[Any, Any], int] = {
+    apply: 2 * MAX_FILE_SIZE,  # The file, escaped as a JSON string.
+    upload_document: 2 * MAX_DOCUMENT_BYTES,
+}
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _PAGE_HEADERS = {
     **_HEADERS,
@@ -71,7 +75,7 @@ def _endpoint(app: App, authenticate: Authenticate, by_method: dict[str, UseCase
         use_case = by_method["GET" if request.method == "HEAD" else request.method]
         caller = authenticate(request)
         require(caller, use_case.permission)  # Before a byte of the body is read.
-        body = await _body(request, _MAX_APPLY_BYTES if use_case is apply else MAX_BODY_BYTES)
+        body = await _body(request, _LARGER_BODIES.get(use_case, MAX_BODY_BYTES))
         return await run_in_threadpool(_answer, app, caller, use_case, request, body)
 
     return endpoint
@@ -125,6 +129,10 @@ def _fields(use_case: UseCase[Any, Any], request: Request, body: bytes) -> dict[
     outside = dict(request.path_params)
     if "IfMatch" in where and "if-match" in request.headers:
         outside["IfMatch"] = request.headers["if-match"]
+    if "IdempotencyKey" in where and (given := request.headers.get("idempotency-key")) is not None:
+        if fields.get(key_in(fields, "IdempotencyKey") or "") not in (None, given):
+            raise Invalid(Problem(("IdempotencyKey",), "the header Idempotency-Key differs; give only one"))
+        outside["IdempotencyKey"] = given
     for key in outside:
         fields.pop(key_in(fields, key) or key, None)
     return fields | outside

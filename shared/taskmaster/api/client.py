@@ -1,6 +1,7 @@
 """Calls the use cases of a running app over HTTP, and raises the errors that they would in process."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 from urllib.parse import quote, urlsplit
@@ -12,9 +13,9 @@ from taskmaster.api import problems
 from taskmaster.api.wire import CSRF_HEADER, PREFIX, places, response_adapter
 from taskmaster.model.errors import Invalid, Permanent, TaskmasterError, Transient, Unauthenticated
 from taskmaster.model.hosts import is_loopback
-from taskmaster.operations.client import Client, Watcher
-from taskmaster.operations.runs import OfRun, Run, StartRun, get_progress, get_run, start_run
+from taskmaster.operations.client import Client
 from taskmaster.operations.use_case import Q, R, UseCase
+from taskmaster.worker.run_here import Work
 
 _TIMEOUTS = (10, 240)
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
@@ -104,18 +105,17 @@ class HttpClient(Client):
             f"{self._url} answered with status {status}, and not as Taskmaster does. Check the address."
         )
 
-    def run(self, path: str, watch: Watcher) -> Run:
-        started = self.call(start_run, StartRun(path=path))
-        run, pause, heard_at = OfRun(id=started.run_id), _FIRST_PAUSE, time.monotonic()
+    def _wait(self, start: Callable[[], Work], look: Callable[[], bool]) -> None:
+        start()
+        pause, heard_at = _FIRST_PAUSE, time.monotonic()
         while True:
             try:
-                watch(started, progress := self.call(get_progress, run))
-                if progress.is_settled:
-                    return self.call(get_run, run)
+                if look():
+                    return
                 heard_at = time.monotonic()
-            except Transient as error:  # The run outlives a restart of the app.
+            except Transient as error:  # The work outlives a restart of the app.
                 if time.monotonic() - heard_at > _OUTAGE_SECONDS:
-                    raise Transient(f"{error} Run {run.id} has started, and goes on there.") from None
+                    raise Transient(f"{error} The work has started, and goes on there.") from None
             time.sleep(pause := min(pause * 1.3, _LONGEST_PAUSE))
 
     def folder_of(self, file: Path) -> str | None:

@@ -1,9 +1,8 @@
-"""apply, export, secret set and schedule preview."""
+"""apply, export and secret set."""
 
 import getpass
 import json
 import sys
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +13,7 @@ from taskmaster.cli.session import Session
 from taskmaster.model.errors import Invalid
 
 if TYPE_CHECKING:
-    from taskmaster.operations.definitions.files import Applied
+    from taskmaster.operations.definitions.files import Applied, Difference
 
 _MOST_LISTED = 50
 _SIGNS = {"Create": "+", "Change": "~", "Rename": ">"}
@@ -55,13 +54,28 @@ def _read(file: Path) -> str:
         raise Invalid(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def _difference(each: "Difference") -> list[str]:
+    """Text of several lines is compared line by line."""
+    from difflib import unified_diff
+
+    before, after = each.before or "", each.after or ""
+    if isinstance(before, str) and isinstance(after, str) and "\n" in before + after:
+        lines = list(unified_diff(before.splitlines(), after.splitlines(), n=2, lineterm=""))[3:]
+        if lines:
+            return [
+                f"{each.key}:",
+                *("    ..." if s[0] == "@" else f"  {s[0]} {s[1:]}".rstrip() for s in lines),
+            ]
+    old, new = (json.dumps(value, ensure_ascii=False) for value in (each.before, each.after))
+    return [f"{each.key}: {old} -> {new}"]
+
+
 def _describe(applied: "Applied") -> None:
     listed = applied.changes if applied.dry_run else applied.changes[:_MOST_LISTED]
     for change in listed:
         say(f"{_SIGNS[change.action]} {change.kind.lower()} {change.path}")
         for each in change.differences:
-            before, after = (json.dumps(value, ensure_ascii=False) for value in (each.before, each.after))
-            say(f"    {each.key}: {before} -> {after}")
+            say("\n".join(f"    {line}" for line in _difference(each)))
     if more := len(applied.changes) - len(listed):
         say(f"... and {more:,} more")
     for notice in applied.notices[:_MOST_LISTED]:
@@ -114,25 +128,3 @@ def set_secret(
         print_json({"Name": name})
     else:
         say(f"Stored the secret '{name}'.")
-
-
-def preview(
-    context: typer.Context,
-    cron: Annotated[
-        str, typer.Argument(metavar="CRON", help="Five fields, or six with seconds first, in quotes.")
-    ],
-    timezone: Annotated[str, typer.Option(metavar="ZONE", help="An IANA name, like Europe/Berlin.")] = "UTC",
-    after: Annotated[str | None, typer.Option(metavar="TIME", help="ISO 8601. By default, now.")] = None,
-    count: Annotated[int, typer.Option(metavar="N", help="How many.")] = 10,
-) -> None:
-    """Print the coming slots of a cron rule."""
-    from taskmaster.operations.preview import Preview, slots
-    from taskmaster.operations.validation import parse
-
-    request = parse(Preview, {"Cron": cron, "TimeZone": timezone, "After": after, "Count": count})
-    found = slots(request, datetime.now(UTC))
-    if context.obj.json:
-        print_json(found)
-    else:
-        for slot in found.items:
-            say(slot)

@@ -3,12 +3,27 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
-from taskmaster.cli import definitions, demo, marks, notifications, runs, serving
+from taskmaster.cli import (
+    backfills,
+    definitions,
+    demo,
+    documents,
+    explaining,
+    forecasts,
+    interventions,
+    marks,
+    notifications,
+    placeholders,
+    runs,
+    schedules,
+    serving,
+)
 from taskmaster.cli.output import warn
 from taskmaster.cli.session import Session
 from taskmaster.model.errors import RequestError, TaskmasterError
@@ -17,37 +32,83 @@ FAILED, WRONG_REQUEST = 1, 2
 
 _SHARED_FLAGS, _SHARED_VALUES = ("--json", "--yes", "-y"), ("--home", "--url")
 _EPILOG = "Every command also takes --home DIR, --url URL, --json and --yes."
+_LOCAL_EPILOG = "It also takes --home DIR."
+_SECTIONS = {
+    "Start": ("demo", "serve", "worker"),
+    "Define": ("apply", "export", "secret", "schedule", "placeholders", "document"),
+    "Run": ("run", "backfill", "backfills"),
+    "Look": ("instances", "logs", "why", "simulate", "estimates", "notifications"),
+    "Mend": ("rerun", "set-status", "watermark"),
+    "Stop": ("terminate", "suspend", "resume", "pause", "unpause"),
+}
+
+
+class _InSections(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        others = self.commands.keys() - {name for names in _SECTIONS.values() for name in names}
+        width = max(map(len, self.commands))
+        for title, names in {**_SECTIONS, "Other": sorted(others)}.items():
+            if rows := [(name.ljust(width), self.commands[name].get_short_help_str(70)) for name in names]:
+                with formatter.section(title):
+                    formatter.write_dl(rows)
+
 
 cli = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    cls=_InSections,
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 
 
-def _group(name: str, help: str) -> typer.Typer:
+def _group(name: str, help: str, **commands: Callable[..., None]) -> typer.Typer:
     cli.add_typer(group := typer.Typer(no_args_is_help=True, rich_markup_mode=None), name=name, help=help)
+    for verb, command in commands.items():
+        group.command(verb, epilog=_EPILOG)(command)
     return group
 
 
+cli.command(epilog=_LOCAL_EPILOG, short_help="Set up a sample business, and keep loading its data.")(
+    demo.demo
+)
+cli.command(epilog=_LOCAL_EPILOG)(serving.serve)
+cli.command(epilog=_LOCAL_EPILOG, short_help="Run workers alone until stopped.")(serving.worker)
 for _command in (
-    demo.demo,
     definitions.apply,
     definitions.export,
+    placeholders.placeholders,
     runs.run,
     runs.instances,
     runs.logs,
-    serving.serve,
-    serving.worker,
+    backfills.backfill,
+    explaining.why,
+    forecasts.simulate,
+    interventions.rerun,
+    interventions.set_status,
+    interventions.terminate,
+    interventions.suspend,
+    interventions.resume,
+    schedules.pause,
+    schedules.unpause,
 ):
     cli.command(epilog=_EPILOG)(_command)
+_group("schedule", "List schedules, or try out a rule.", list=schedules.show, preview=schedules.preview)
+_group("backfills", "List or cancel backfills.", list=backfills.show, cancel=backfills.cancel)
+_group("estimates", "Reset the durations that forecasts go by.", reset=forecasts.reset_estimates)
+_group(
+    "document",
+    "Keep files with a task.",
+    upload=documents.upload,
+    list=documents.show,
+    download=documents.download,
+    remove=documents.remove,
+)
 _secrets = _group("secret", "Store passwords, keys and tokens.")
 _secrets.command("set", epilog=_EPILOG, context_settings={"allow_extra_args": True})(definitions.set_secret)
-_group("schedule", "Try out cron rules.").command("preview")(definitions.preview)
-_marks = _group("watermark", "Read or move how far a task has loaded.")
-_marks.command("show", epilog=_EPILOG)(marks.show)
-_marks.command("set", epilog=_EPILOG, context_settings={"ignore_unknown_options": True})(
-    marks.move
-)  # As in -5.
-_marks.command("reset", epilog=_EPILOG)(marks.reset)
+_marks = _group("watermark", "Read or move how far a task has loaded.", show=marks.show, reset=marks.reset)
+# A negative mark looks like an option.
+_marks.command("set", epilog=_EPILOG, context_settings={"ignore_unknown_options": True})(marks.move)
 cli.add_typer(_notifications := typer.Typer(rich_markup_mode=None), name="notifications")
 _notifications.callback(invoke_without_command=True, epilog=_EPILOG)(notifications.show)
 _notifications.command("test", epilog=_EPILOG)(notifications.test)

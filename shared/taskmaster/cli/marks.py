@@ -1,17 +1,12 @@
 """watermark show, set and reset."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from taskmaster.cli.options import TaskPath
 from taskmaster.cli.output import print_json, print_table, say, warn
 from taskmaster.cli.session import Session
-from taskmaster.model.errors import Invalid
-
-if TYPE_CHECKING:
-    from taskmaster.operations.marks import Mark
-
-TaskPath = Annotated[str, typer.Argument(metavar="TASK", help="Written as flow/group/task.")]
 
 
 def show(
@@ -20,15 +15,9 @@ def show(
 ) -> None:
     """Show the marks under a path, or all of them."""
     from taskmaster.operations.marks import list_marks
-    from taskmaster.operations.paging import MAX_PAGE
 
     session: Session = context.obj
-    marks: list[Mark] = []
-    while True:
-        page = session.call(list_marks, Path=path, PageSize=MAX_PAGE, Page=len(marks) // MAX_PAGE + 1)
-        marks += page.items
-        if len(page.items) < MAX_PAGE:
-            break
+    marks = session.call_for_all(list_marks, Path=path)
     if session.json:
         print_json({"Items": marks})
     elif marks:
@@ -49,7 +38,7 @@ def move(
     from taskmaster.operations.marks import get_mark, set_mark
 
     session: Session = context.obj
-    old = session.call(get_mark, Id=_task_id(session, path))
+    old = session.call(get_mark, Id=session.task_id(path))
     if old.value is not None:
         session.confirm(
             f"The mark of '{old.task}' is {old.value}. A lower one delivers rows again, and a higher one "
@@ -67,7 +56,7 @@ def reset(context: typer.Context, path: TaskPath) -> None:
     from taskmaster.operations.marks import reset_mark
 
     session: Session = context.obj
-    id = _task_id(session, path)
+    id = session.task_id(path)
     foreseen = session.call(reset_mark, Id=id, DryRun=True)
     warn("\n".join(foreseen.consequences))
     session.confirm("Reset it?")
@@ -76,12 +65,3 @@ def reset(context: typer.Context, path: TaskPath) -> None:
         print_json(done)
     else:
         say(f"'{done.task}' is reset.")
-
-
-def _task_id(session: Session, path: str) -> int:
-    from taskmaster.operations.deployment import locate
-
-    found = session.call(locate, Path=path)
-    if found.kind != "Task":
-        raise Invalid(f"'{found.path}' is a {found.kind.lower()}. Name one task, as flow/group/task.")
-    return found.id

@@ -2,12 +2,13 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_NUMBERS = ("Id", "Attempts", "Rows")
+_MOST_LINES = 30
+_NUMBERS = ("Id", "Attempts", "Rows", "Runs", "Bytes")
 _STYLES = {"Succeeded": "green", "Warning": "yellow", "Failed": "bold red", "Running": "cyan"}
 
 
@@ -21,6 +22,13 @@ def say(text: str) -> None:
 
 def warn(text: str, end: str = "\n") -> None:
     print(harmless(text), end=end, file=sys.stderr, flush=True)
+
+
+def say_some(title: str, lines: Sequence[str], write: Callable[[str], None] = say) -> None:
+    """The first few lines under their title. Without lines, nothing."""
+    more = [f"... and {len(lines) - _MOST_LINES:,} more; --json lists them all"] * (len(lines) > _MOST_LINES)
+    if lines:
+        write("\n  ".join([title, *lines[:_MOST_LINES], *more]))
 
 
 def print_json(value: Any) -> None:

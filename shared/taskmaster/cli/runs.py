@@ -1,83 +1,137 @@
 """run, instances and logs."""
 
-import signal
+import json
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from taskmaster.cli.notifications import warn_of_undelivered
+from taskmaster.cli.options import OptionalPath, PathArgument, Since, System
 from taskmaster.cli.output import counted, print_json, print_table, say, warn
-from taskmaster.cli.session import Session
-from taskmaster.model.errors import Transient
+from taskmaster.cli.placeholders import Slot
+from taskmaster.cli.session import Session, interruptible
+from taskmaster.model.errors import Invalid
 
 if TYPE_CHECKING:
     from taskmaster.operations.instances import InstanceView
 
-_PATH_HELP = "A flow, flow/group or flow/group/task."
 _RUN_KEYS = {"id", "task", "status", "attempts", "rows", "message"}
-_LIST_KEYS = _RUN_KEYS | {"slot", "started_at", "ended_at"}
+_LIST_KEYS = _RUN_KEYS | {"slot", "started_at", "ended_at", "deadline", "backfill_id", "parameters"}
 
 
 def run(
-    context: typer.Context, path: Annotated[str, typer.Argument(metavar="PATH", help=_PATH_HELP)]
+    context: typer.Context,
+    path: PathArgument,
+    param: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="A parameter of the flow. Repeat for more.")
+    ] = None,
+    key: Annotated[
+        str | None, typer.Option("--key", metavar="KEY", help="With the same key again, nothing new starts.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check and show what it would do, and change nothing.")
+    ] = False,
+    slot: Slot = None,
 ) -> None:
     """Run a flow, group or task once, and wait for it."""
     from taskmaster.cli.progress import watching
     from taskmaster.model.instances import COMPLETED
+    from taskmaster.operations.runs import StartRun
+    from taskmaster.operations.validation import parse
 
     session: Session = context.obj
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        with watching(draw=not session.json) as watch:
-            found = session.client.run(path, watch).instances
-    except KeyboardInterrupt:
-        raise Transient(
-            "Interrupted. What is left of the run stays open; `taskmaster instances` shows it."
-        ) from None
+    fields = {"Path": path, "ParametersAsText": _parameters(param or [])}
+    if dry_run:
+        _dry_run(session, Slot=slot, **fields)
+        return
+    if slot is not None:
+        raise Invalid("--slot goes with --dry-run. To run a past slot, use `taskmaster backfill`.")
+    request = parse(StartRun, {**fields, "IdempotencyKey": key})
+    with interruptible("the run"), watching(draw=not session.json) as watch:
+        found = session.client.run(request, watch).instances
     if session.json:
         _print_json(found, _RUN_KEYS)
     else:
-        _print_table(found, with_slot=False)
-        say(
-            ", ".join(f"{n:,} {status.lower()}" for status, n in Counter(i.status for i in found).items())
-            + "."
-        )
+        print_outcome(found, with_slot=False)
     if any(instance.status not in COMPLETED for instance in found):
+        raise typer.Exit(1)
+
+
+def _parameters(pairs: list[str]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for name, equals, text in (pair.partition("=") for pair in pairs):
+        if not (name and equals) or name in texts:
+            raise Invalid(f"Give each parameter once, like --param {name or 'NAME'}=VALUE.")
+        texts[name] = text
+    return texts
+
+
+def _dry_run(session: Session, **fields: Any) -> None:
+    from taskmaster.cli.progress import left_out_note
+    from taskmaster.operations.dry_runs import dry_run
+
+    tried = session.call(dry_run, **fields)
+    if tried.left_out:
+        warn(left_out_note(tried.left_out))
+    if session.json:
+        print_json(tried)
+    else:
+        for task in tried.tasks:
+            say(f"{task.task}, for {task.slot.isoformat(' ', 'seconds')}")
+            for finding in task.findings:
+                say(f"  {finding.kind:<9} " + finding.text.rstrip().replace("\n", "\n" + " " * 12))
+        failed = sum(not task.passed for task in tried.tasks)
+        say(f"{counted(len(tried.tasks), 'task')} checked, {failed:,} failed. Nothing was changed.")
+    if not tried.passed:
         raise typer.Exit(1)
 
 
 def instances(
     context: typer.Context,
-    path: Annotated[str | None, typer.Argument(metavar="PATH", help=_PATH_HELP)] = None,
+    path: OptionalPath = None,
     status: Annotated[str | None, typer.Option("--status", metavar="STATUS", help="Such as Failed.")] = None,
+    system: System = None,
+    since: Since = None,
     limit: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="How many: 50, or 10,000 with --json.")
     ] = None,
 ) -> None:
     """List instances, newest first."""
-    from taskmaster.operations.instances import list_instances
-    from taskmaster.operations.paging import MAX_PAGE
-
     session: Session = context.obj
     limit = limit or (10_000 if session.json else 50)
-    found: list[InstanceView] = []
-    cursor = None
-    while len(found) < limit:
-        size = min(limit - len(found), MAX_PAGE)
-        page = session.call(list_instances, Path=path, Status=status, Cursor=cursor, PageSize=size)
-        found += page.items
-        if (cursor := page.next) is None:
-            break
+    found, has_more = read_newest(session, limit, Path=path, Status=status, System=system, Since=since)
     if session.json:
         _print_json(found, _LIST_KEYS)
     elif found:
         _print_table(found, with_slot=True)
     else:
         say("No instances.")
-    if cursor:
+    if has_more:
         warn(f"These are the newest {limit:,}. Raise --limit for more.")
     warn_of_undelivered(session)
+
+
+def read_newest(session: Session, limit: int, **filters: Any) -> tuple[list["InstanceView"], bool]:
+    """Also says whether there may be more."""
+    from taskmaster.operations.instances import list_instances
+    from taskmaster.operations.paging import MAX_PAGE
+
+    found: list[InstanceView] = []
+    cursor = None
+    while len(found) < limit:
+        page = session.call(
+            list_instances, **filters, Cursor=cursor, PageSize=min(limit - len(found), MAX_PAGE)
+        )
+        found += page.items
+        if (cursor := page.next) is None:
+            break
+    return found, cursor is not None
+
+
+def print_outcome(found: list["InstanceView"], with_slot: bool = True) -> None:
+    _print_table(found, with_slot)
+    say(", ".join(f"{n:,} {status.lower()}" for status, n in Counter(i.status for i in found).items()) + ".")
 
 
 def _print_json(found: list["InstanceView"], keys: set[str]) -> None:
@@ -86,12 +140,14 @@ def _print_json(found: list["InstanceView"], keys: set[str]) -> None:
 
 def _print_table(found: list["InstanceView"], with_slot: bool) -> None:
     print_table(
-        ("Id", "Task", "Slot (UTC)", "Status", "Attempts", "Rows", "Message"),
+        ("Id", "Task", "Slot (UTC)", "Deadline (UTC)", "Backfill", "Status", "Attempts", "Rows", "Message"),
         (
             (
                 i.id,
                 i.task,
                 i.slot if with_slot else None,
+                i.deadline,
+                i.backfill_id,
                 i.status,
                 i.attempts,
                 None if i.rows is None else f"{i.rows:,}",
@@ -120,6 +176,8 @@ def logs(
         print_json({"Executions": executions})
         return
     say(f"{shown.task}: {shown.status}, {counted(shown.attempts, 'attempt')}. {shown.message}".rstrip())
+    if shown.parameters:
+        say(f"Parameters: {json.dumps(shown.parameters, ensure_ascii=False)}")
     for execution, lines in attempts:
         started = f"{execution.started_at:%Y-%m-%d %H:%M:%S} UTC"
         say(f"\nAttempt {execution.attempt}: {execution.status}, started {started} on {execution.worker}")

@@ -47,7 +47,7 @@ def serve_until_stopped(
         )
         config.load()
         server = uvicorn.Server(config)
-        with _working(app.loop(), lambda: setattr(server, "should_exit", True)):
+        with _working(app, app.loop(), lambda: setattr(server, "should_exit", True)):
             url = f"http://{_HOST}:{listener.getsockname()[1]}"
             link = f"{url}/?token={quote(token, safe='')}"
             if session.json:
@@ -64,7 +64,7 @@ def work_until_stopped(app: App, runtime: str) -> None:
     except ValidationError:
         raise Invalid("A runtime's name is up to 24 lower-case letters, digits and single hyphens.") from None
     stopped = threading.Event()
-    with _working(app.loop(runtime, plan=False), stopped.set):
+    with _working(app, app.loop(runtime, plan=False), stopped.set):
         say(f"Working for the runtime '{runtime}'. Press Ctrl-C to stop.")
         while not stopped.is_set():
             time.sleep(0.1)  # Not `wait`: a signal's handler would need the lock that it takes.
@@ -88,7 +88,7 @@ class _Formatter(logging.Formatter):
 
 
 @contextmanager
-def _working(loop: Loop, on_signal: Callable[[], None]) -> Iterator[None]:
+def _working(app: App, loop: Loop, on_signal: Callable[[], None]) -> Iterator[None]:
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%S%z"))
     logging.basicConfig(handlers=[handler])
@@ -101,6 +101,10 @@ def _working(loop: Loop, on_signal: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # Leaving at once is safe: the work is taken up again.
+        with app.store.read(fresh=False) as state:
+            is_busy = any(i.attempt and i.attempt.worker == app.worker.id for i in state.active.values())
         with suppress(OSError):
-            warn("Stopping. Running tasks have 20 seconds to end; Ctrl-C again leaves at once.")
+            warn(
+                "Stopping." + " Running tasks have 20 seconds to end; Ctrl-C again leaves at once." * is_busy
+            )
         loop.stop()

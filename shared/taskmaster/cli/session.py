@@ -1,18 +1,21 @@
 """What the options that every command takes amount to."""
 
 import getpass
+import signal
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from taskmaster.cli.output import warn
-from taskmaster.model.errors import Invalid, Refused
+from taskmaster.model.errors import Invalid, Refused, Transient
 
 if TYPE_CHECKING:
     from taskmaster.app import App
     from taskmaster.model.audit import Caller
-    from taskmaster.operations.client import Client
+    from taskmaster.operations.client import Client, F
+    from taskmaster.operations.paging import Page
     from taskmaster.operations.use_case import R, UseCase
 
 
@@ -24,7 +27,7 @@ class Session:
             raise Invalid(f"{'--home' if home == '' else '--url'} needs a value.")
         if home and url:
             raise Invalid("Give --home or --url, not both.")
-        self.env = {**env, "TASKMASTER_HOME": home} if home else env
+        self.env = {**env, "TASKMASTER_HOME": home, "TASKMASTER_BACKEND": "embedded"} if home else env
         self.url = url or (None if home else env.get("TASKMASTER_URL"))
         self.json = json
         self._yes = yes
@@ -54,6 +57,38 @@ class Session:
         request = parse(use_case.request, fields)
         return self.client.call(use_case, request)
 
+    def call_for_all(self, use_case: "UseCase[Any, Page[Any]]", **fields: Any) -> list[Any]:
+        """The items of every page."""
+        from taskmaster.operations.paging import MAX_PAGE
+
+        found: list[Any] = []
+        while True:
+            page = self.call(use_case, **fields, PageSize=MAX_PAGE, Page=len(found) // MAX_PAGE + 1)
+            found += page.items
+            if len(page.items) < MAX_PAGE:
+                return found
+
+    def see_through(self, use_case: "UseCase[Any, F]", **fields: Any) -> "F":
+        """Calls, and waits for the work that the call sets going."""
+        from taskmaster.cli.progress import showing
+        from taskmaster.operations.validation import parse
+
+        request = parse(use_case.request, fields)
+        with interruptible("the work"), showing(draw=not self.json) as show:
+            return self.client.see_through(
+                use_case,
+                request,
+                lambda done, progress: show(len(done.awaited.instance_ids) or None, progress),
+            )
+
+    def task_id(self, path: str) -> int:
+        from taskmaster.operations.deployment import locate
+
+        found = self.call(locate, Path=path)
+        if found.kind != "Task":
+            raise Invalid(f"'{found.path}' is a {found.kind.lower()}. Name one task, as flow/group/task.")
+        return found.id
+
     def confirm(self, question: str) -> None:
         if self._yes:
             return
@@ -67,6 +102,18 @@ class Session:
     def close(self) -> None:
         if "client" in vars(self):
             self.client.close()
+
+
+@contextmanager
+def interruptible(what: str) -> Iterator[None]:
+    """SIGTERM and Ctrl-C stop the waiting, and say what becomes of the work."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    except KeyboardInterrupt:
+        raise Transient(
+            f"Interrupted. What is left of {what} stays open; `taskmaster instances` shows it."
+        ) from None
 
 
 def local_caller() -> "Caller":

@@ -4,9 +4,11 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from taskmaster.app import App
 from taskmaster.model.audit import Caller
+from taskmaster.operations.following import Followed, get_work_progress
 from taskmaster.operations.runs import (
     OfRun,
     Progress,
@@ -21,6 +23,7 @@ from taskmaster.operations.use_case import Q, R, UseCase
 from taskmaster.worker.run_here import Work
 
 Watcher = Callable[[Started, Progress], None]
+F = TypeVar("F", bound=Followed)
 
 _REPORT_EVERY = 0.15
 
@@ -29,9 +32,41 @@ class Client(ABC):
     @abstractmethod
     def call(self, use_case: UseCase[Q, R], request: Q) -> R: ...
 
-    @abstractmethod
-    def run(self, path: str, watch: Watcher) -> Run:
+    def run(self, request: StartRun, watch: Watcher) -> Run:
         """Starts a run and returns when it is settled."""
+        started: Started
+
+        def start() -> Work:
+            nonlocal started
+            started = self.call(start_run, request)
+            return Work(started.run_id)
+
+        def look() -> bool:
+            watch(started, progress := self.call(get_progress, OfRun(id=started.run_id)))
+            return progress.is_settled
+
+        self._wait(start, look)
+        return self.call(get_run, OfRun(id=started.run_id))
+
+    def see_through(self, use_case: UseCase[Q, F], request: Q, watch: Callable[[F, Progress], None]) -> F:
+        """Calls, and returns when the work that the call set going is settled."""
+        result: F
+
+        def start() -> Work:
+            nonlocal result
+            result = self.call(use_case, request)
+            return result.awaited.work
+
+        def look() -> bool:
+            watch(result, progress := self.call(get_work_progress, result.awaited))
+            return progress.is_settled
+
+        self._wait(start, look)
+        return result
+
+    @abstractmethod
+    def _wait(self, start: Callable[[], Work], look: Callable[[], bool]) -> None:
+        """`look` reports progress, and says whether the work is settled."""
 
     @abstractmethod
     def folder_of(self, file: Path) -> str | None:
@@ -51,23 +86,16 @@ class LocalClient(Client):
     def call(self, use_case: UseCase[Q, R], request: Q) -> R:
         return use_case(self._app, self._caller, request)
 
-    def run(self, path: str, watch: Watcher) -> Run:
-        started: Started
-        report_at = 0.0
-
-        def start() -> Work:
-            nonlocal started
-            started = self.call(start_run, StartRun(path=path))
-            return Work(started.run_id)
+    def _wait(self, start: Callable[[], Work], look: Callable[[], bool]) -> None:
+        look_at = 0.0
 
         def report() -> None:
-            nonlocal report_at
-            if time.monotonic() >= report_at:
-                watch(started, self.call(get_progress, OfRun(id=started.run_id)))
-                report_at = time.monotonic() + _REPORT_EVERY
+            nonlocal look_at
+            if time.monotonic() >= look_at:
+                look()
+                look_at = time.monotonic() + _REPORT_EVERY
 
         self._app.run_here(start, report)
-        return self.call(get_run, OfRun(id=started.run_id))
 
     def folder_of(self, file: Path) -> str:
         return str(file.parent.resolve())

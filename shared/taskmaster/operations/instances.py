@@ -3,19 +3,21 @@
 import heapq
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from typing import Annotated
+
+from pydantic import JsonValue
 
 from taskmaster.app import App
 from taskmaster.model.audit import Caller
-from taskmaster.model.base import Value, one_of
+from taskmaster.model.base import Duration, Value, one_of
 from taskmaster.model.definitions import Group, Task
 from taskmaster.model.errors import NotFound
 from taskmaster.model.instances import ACTIVE, COMPLETED, Execution, Instance, LogLine, Status
 from taskmaster.model.loads import Load
 from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import CursorQuery, Items, Position, Stretch
-from taskmaster.operations.paths import by_id, by_path, clean_path, some
+from taskmaster.operations.paths import by_id, by_name, by_path, clean_path, some
 from taskmaster.operations.use_case import ById, use_case
 from taskmaster.scheduling.blockers import reasons
 from taskmaster.scheduling.lifecycle import execution_of
@@ -39,13 +41,29 @@ class InstanceView(Value):
     ended_at: datetime | None
     task_id: int
     run_id: int | None
+    backfill_id: int | None
     started_by: str | None
+    deadline: datetime | None
+    parameters: dict[str, JsonValue]
 
 
-class InstanceQuery(CursorQuery):
+class InstanceFilter(Value):
     path: str | None = None
     """A flow, flow/group or flow/group/task."""
     status: Annotated[Status | None, one_of(*Status)] = None
+    system: str | None = None
+    """One that the task reads or writes."""
+    since: Duration | None = None
+    """Like 6h: it is open, or ended no longer ago than this."""
+    backfill_id: Position | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not any(getattr(self, name) for name in InstanceFilter.model_fields)
+
+
+class InstanceQuery(InstanceFilter, CursorQuery):
+    pass
 
 
 class OfInstance(Value):
@@ -62,7 +80,7 @@ class LoadQuery(ById, CursorQuery):
 
 def view(instance: Instance, at: tuple[State, datetime] | None = None) -> InstanceView:
     """Give the state and the time for an instance that is open."""
-    message = instance.message
+    message = f"Being stopped. {instance.stop.message}" if instance.stop else instance.message
     found = reasons(at[0], instance, at[1]) if at else []
     if why := some([blocker.reason for blocker in found], "; ", most=3):
         before = f" {'Last attempt: ' if instance.failures or instance.losses else ''}{message}"
@@ -90,33 +108,59 @@ def _scope(state: State, path: str | None) -> tuple[int | None, Callable[[Instan
     return saved.id, lambda instance: instance.flow_id == saved.id
 
 
+def meant_by(
+    state: State, wanted: InstanceFilter, now: datetime
+) -> tuple[int | None, Callable[[Instance], bool]]:
+    """Whose history to read, and which instances fit."""
+    owner, is_under = _scope(state, wanted.path)
+    tasks = None
+    if wanted.system:
+        system = by_name(state.catalog, "System", wanted.system)
+        users = map(state.catalog.task, state.catalog.tasks_under(system))
+        tasks = {task.id for task in users if any(used.id == system.id for used in task.systems)}
+
+    def fits(instance: Instance) -> bool:
+        return (
+            is_under(instance)
+            and wanted.status in (None, instance.status)
+            and wanted.backfill_id in (None, instance.backfill_id)
+            and (tasks is None or instance.task_id in tasks)
+            and (wanted.since is None or now - (instance.ended_at or now) <= wanted.since)
+        )
+
+    return owner, fits
+
+
 @use_case("GET", "/instances", Permission.READ)
 def list_instances(app: App, caller: Caller, request: InstanceQuery) -> Stretch[InstanceView]:
     """Lists instances, newest first."""
+    with app.store.read() as state:
+        _, fits_the_rest = meant_by(state, request.but(path=None), app.store.clock())
     try:
-        with app.store.read() as state:
-            owner, is_meant = _scope(state, request.path)
+        with app.store.read(fresh=False) as state:
+            owner, is_under = _scope(state, request.path)
     except NotFound:  # It may have been deleted, and its history stays.
         prefix = clean_path(request.path or "").casefold() + "/"
-        found = _page(app, request, None, lambda instance: f"{instance.task}/".casefold().startswith(prefix))
+        found = _page(
+            app, request, None, lambda i: fits_the_rest(i) and f"{i.task}/".casefold().startswith(prefix)
+        )
         if found.items or request.cursor:
             return found
         raise
-    return _page(app, request, owner, is_meant)
+    return _page(app, request, owner, lambda instance: fits_the_rest(instance) and is_under(instance))
 
 
 def _page(
-    app: App, request: InstanceQuery, owner: int | None, is_meant: Callable[[Instance], bool]
+    app: App, request: InstanceQuery, owner: int | None, is_wanted: Callable[[Instance], bool]
 ) -> Stretch[InstanceView]:
-    def is_wanted(instance: Instance) -> bool:
-        return is_meant(instance) and request.status in (None, instance.status)
-
     with app.store.read(fresh=False) as state:
         earlier = (i for i in state.instances.values() if not request.cursor or i.id < request.cursor)
         opened = heapq.nlargest(request.page_size + 1, filter(is_wanted, earlier), key=lambda i: i.id)
         views = {instance.id: view(instance, (state, app.store.clock())) for instance in opened}
     items: list[InstanceView] = []
-    for scanned, instance in enumerate(newest_first(opened, _ended(app, request, owner)), 1):
+    first = request.backfill_id or 0  # A backfill's id is that of its first instance.
+    past = takewhile(lambda instance: instance.id >= first, ended(app, request.status, owner, request.cursor))
+    for scanned, instance in enumerate(newest_first(opened, past), 1):
         if is_wanted(instance):
             if len(items) == request.page_size:
                 return Stretch(items=items, next=items[-1].id)
@@ -126,12 +170,19 @@ def _page(
     return Stretch(items=items)
 
 
-def _ended(app: App, request: InstanceQuery, owner: int | None) -> Iterable[Instance]:
-    if request.status in _OPEN:
+def ended(
+    app: App, status: Status | None, owner: int | None, before: int | None = None
+) -> Iterable[Instance]:
+    """The shortest list in history that holds all with this status, newest first."""
+    if status in _OPEN:
         return ()
-    if request.status and request.status not in COMPLETED and not owner:
-        return app.history.troubles(request.cursor)
-    return app.history.instances(owner, request.cursor)
+    if status and status not in COMPLETED and not owner:
+        return app.history.troubles(before)
+    return app.history.instances(owner, before)
+
+
+def no_instance(id: int) -> str:
+    return f"There is no instance {id}. `taskmaster instances` lists them."
 
 
 def _find(app: App, id: int) -> tuple[Instance, InstanceView]:
@@ -140,7 +191,7 @@ def _find(app: App, id: int) -> tuple[Instance, InstanceView]:
             return instance, view(instance, (state, app.store.clock()))
     if instance := app.history.instance(id):
         return instance, view(instance)
-    raise NotFound(f"There is no instance {id}. `taskmaster instances` lists them.")
+    raise NotFound(no_instance(id))
 
 
 @use_case("GET", "/instances/{Id}", Permission.READ)
@@ -153,10 +204,10 @@ def get_instance(app: App, caller: Caller, request: OfInstance) -> InstanceView:
 def list_executions(app: App, caller: Caller, request: OfInstance) -> Items[Execution]:
     """Lists an instance's attempts in order, the running one included."""
     instance, _ = _find(app, request.id)
-    ended = list(islice(app.history.executions(instance.id), instance.attempts))
-    if instance.attempt and all(execution.attempt != instance.attempts for execution in ended):
-        ended.append(execution_of(instance, instance.attempt))
-    return Items(items=ended)
+    past = list(islice(app.history.executions(instance.id), instance.attempts))
+    if instance.attempt and all(execution.attempt != instance.attempts for execution in past):
+        past.append(execution_of(instance, instance.attempt))
+    return Items(items=past)
 
 
 @use_case("GET", "/instances/{Id}/executions/{Attempt}/log", Permission.READ)

@@ -20,6 +20,14 @@ def by_id(catalog: Catalog, kind: Kind, id: int) -> Saved[Any]:
     return saved
 
 
+def by_name(catalog: Catalog, kind: Kind, name: str) -> Saved[Any]:
+    if saved := catalog.find(kind, name.strip()):
+        return saved
+    near = nearest(name, islice((path_of(saved.spec) for saved in catalog.all(kind)), _MOST_COMPARED))
+    fix = f" Did you mean '{near}'?" if near else ""
+    raise NotFound(f"There is no {kind.lower()} '{name[:700]}'.{fix}")
+
+
 def clean_path(path: str) -> str:
     return "/".join(part.strip() for part in path.strip().strip("/").split("/"))
 

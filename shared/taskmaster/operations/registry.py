@@ -2,7 +2,23 @@
 
 from typing import Any
 
-from taskmaster.operations import deployment, instances, marks, notifications, preview, runs
+from taskmaster.operations import (
+    backfills,
+    deployment,
+    documents,
+    dry_runs,
+    explaining,
+    following,
+    forecasts,
+    instances,
+    interventions,
+    marks,
+    notifications,
+    pauses,
+    placeholders,
+    preview,
+    runs,
+)
 from taskmaster.operations.definitions import files, selections
 from taskmaster.operations.definitions.resources import CALENDARS, FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
 from taskmaster.operations.use_case import UseCase
@@ -18,7 +34,16 @@ _PLACES = (
     TASKS,
     selections,
     runs,
+    dry_runs,
+    placeholders,
     instances,
+    explaining,
+    forecasts,
+    interventions,
+    following,
+    backfills,
+    pauses,
+    documents,
     marks,
     notifications,
     deployment,

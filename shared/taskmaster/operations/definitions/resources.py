@@ -11,11 +11,13 @@ from taskmaster.model.audit import Caller, Revision
 from taskmaster.model.base import Value
 from taskmaster.model.definitions import Kind, Saved, kind_of, path_of
 from taskmaster.model.errors import NotFound, Refused
+from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.schedules import BUILT_IN_SCHEDULES
 from taskmaster.operations.access import Permission, to_change
 from taskmaster.operations.definitions.drafts import Drafts
 from taskmaster.operations.definitions.saving import retire, save
 from taskmaster.operations.definitions.views import Stamp, models_of, view, view_type, without_stamp
+from taskmaster.operations.documents import remove_all
 from taskmaster.operations.marks import require_at_rest
 from taskmaster.operations.paging import CursorQuery, Page, PageQuery, Stretch
 from taskmaster.operations.paths import by_id, label, some
@@ -52,6 +54,8 @@ class TaskQuery(GroupQuery):
     type: str | None = None
     source_system: str | None = None
     target_system: str | None = None
+    tag: str | None = None
+    """Its own, its group's or its flow's."""
 
 
 class Create(Value):
@@ -79,7 +83,7 @@ class Resource:
         self._filters = {
             name: field.alias or name
             for name, field in query.model_fields.items()
-            if name not in PageQuery.model_fields
+            if name not in (*PageQuery.model_fields, "tag")
         }
         one, shown, noun = f"{route}/{{Id}}", view_type(kind), kind.lower()
         page: Any = Page
@@ -119,6 +123,8 @@ class Resource:
         """Lists {}s."""
         with app.store.read() as state:
             found = sorted(state.catalog.all(self._kind), key=operator.attrgetter("id"))
+            if isinstance(request, TaskQuery) and request.tag:
+                found = [saved for saved in found if _has_tag(state.catalog.task(saved.id), request.tag)]
         for name in self._filters:
             if (wanted := getattr(request, name)) is not None:
                 found = [s for s in found if _folded(getattr(s.spec, name)) == _folded(wanted)]
@@ -187,6 +193,8 @@ class Resource:
             txn.audit(caller.name, f"Delete{self._kind}", path_of(saved.spec), failure)
 
         app.store.transact(delete)
+        if self._kind == "Task":
+            remove_all(app, request.id)
 
     def _retire(self, app: App, request: Delete) -> str:
         with app.store.read() as state:
@@ -203,6 +211,10 @@ class Resource:
         if not (is_defined or found.items or request.cursor):
             raise NotFound(f"There is no {self._kind.lower()} with the Id {request.id}.")
         return found
+
+
+def _has_tag(task: ResolvedTask, tag: str) -> bool:
+    return _folded(tag) in map(_folded, (*task.spec.tags, *task.group.spec.tags, *task.flow.spec.tags))
 
 
 def _folded(value: object) -> str:

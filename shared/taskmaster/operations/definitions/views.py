@@ -9,8 +9,10 @@ from pydantic import create_model
 
 from taskmaster.model.base import Value
 from taskmaster.model.definitions import Kind, Saved
+from taskmaster.model.schedules import Calendar, Rule, Schedule
 from taskmaster.model.systems import AnySystem
 from taskmaster.operations.definitions.drafts import MODELS
+from taskmaster.scheduling.wording import in_words
 
 
 class Stamp(Value):
@@ -25,7 +27,11 @@ class Stamp(Value):
     """What is worth a look in the definition that was just saved."""
 
 
-_STAMP_KEYS = {(field.alias or name).casefold() for name, field in Stamp.model_fields.items()}
+class ScheduleStamp(Stamp):
+    in_words: str
+
+
+_STAMP_KEYS = {(field.alias or name).casefold() for name, field in ScheduleStamp.model_fields.items()}
 
 
 def models_of(kind: Kind) -> tuple[type[Value], ...]:
@@ -34,7 +40,7 @@ def models_of(kind: Kind) -> tuple[type[Value], ...]:
 
 @cache
 def _view_of(model: Any) -> type[Stamp]:
-    bases: tuple[type[Stamp], ...] = (model, Stamp)
+    bases: tuple[type[Stamp], ...] = (model, ScheduleStamp if model is Schedule else Stamp)
     return create_model(f"Saved{model.__name__}", __base__=bases)
 
 
@@ -44,6 +50,8 @@ def view_type(kind: Kind) -> Any:
 
 def view(saved: Saved[Any], notices: tuple[str, ...] = ()) -> Stamp:
     stamp = {name: value for name, value in saved if name != "spec"}
+    if isinstance(spec := saved.spec, Schedule):  # The words need only the calendar's name.
+        stamp["in_words"] = in_words(Rule.of(spec, Calendar(name=spec.calendar) if spec.calendar else None))
     model: Any = type(saved.spec)
     return _view_of(model).model_construct(**dict(saved.spec), **stamp, notices=notices)
 
