@@ -14,6 +14,7 @@ from taskmaster.model.audit import Caller
 from taskmaster.operations.client import LocalClient
 from taskmaster.operations.definitions.files import apply
 from taskmaster.operations.deployment import locate, set_secret
+from taskmaster.operations.runs import StartRun
 from taskmaster.operations.validation import parse
 
 ADMIN = Caller(name="tester", roles=frozenset({"Admin"}))
@@ -37,9 +38,9 @@ class Deployment:
         text = definitions if isinstance(definitions, str) else json.dumps(definitions, ensure_ascii=False)
         return self.call(apply, Text=text, Folder=str(self.folder), **fields)
 
-    def run(self, path):
+    def run(self, path, **fields):
         """Works until the run is settled. Gives its instances as dicts with the API's keys."""
-        run = LocalClient(self.app, ADMIN).run(path, lambda *_: None)
+        run = LocalClient(self.app, ADMIN).run(parse(StartRun, {"Path": path, **fields}), lambda *_: None)
         return [instance.model_dump(mode="json") for instance in run.instances]
 
     def secret(self, name, value):

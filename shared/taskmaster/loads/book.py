@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from taskmaster.backends.base import Blobs
-from taskmaster.model.definitions import Saved, Task
+from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Instance, Outcome, Status
 from taskmaster.model.loads import Load, LoadState, PendingLoad
-from taskmaster.model.systems import AnySystem, StorageSystem
+from taskmaster.model.resolved import ResolvedTask
+from taskmaster.model.systems import AnySystem
 from taskmaster.store.history import History
 from taskmaster.store.state import State
 from taskmaster.store.store import Store
@@ -71,11 +72,11 @@ class LoadBook:
             saved: Saved[AnySystem] | None = state.catalog.by_id.get(id)
             return saved.spec if saved else None
 
-    def writers(self) -> list[tuple[Saved[Task], StorageSystem]]:
+    def writers(self) -> list[ResolvedTask]:
         """Every task that has storage as its target."""
         with self._store.read(fresh=False) as state:
             return [
-                (task, system.spec)
+                state.catalog.task(task.id)
                 for system in state.catalog.all("System")
                 if system.spec.kind == "storage"
                 for task in state.catalog.referrers(system.spec)
@@ -89,6 +90,26 @@ class LoadBook:
         """Another task's loads that may be in sight although its log does not have them yet."""
         with self._store.read() as state:
             return [instance.pending.load for instance in state.open_of(task_id) if instance.pending]
+
+    def yield_to_later_slot(
+        self, system_id: int, place: str, wrote_there: Callable[[Load], bool]
+    ) -> Outcome | None:
+        """For a load that would replace `place`: Skipped, if a later slot of the task wrote there."""
+        instance, newest = self.instance, self.state().newest_slot
+        if instance.force or newest is None or newest <= instance.slot:
+            return None
+        with self._store.read(fresh=False) as state:
+            task = state.catalog.task(instance.task_id)
+        if not (instance.reruns or instance.backfill_id or task.depends_on_slot):
+            return None  # It follows a manual run, and what it reads is newer still.
+        loads = (load for load in self.loads_of(task.id) if load.system_id == system_id and wrote_there(load))
+        if (latest := max((load.slot for load in loads), default=instance.slot)) <= instance.slot:
+            return None
+        return Outcome(
+            status=Status.SKIPPED,
+            message=f"Nothing was changed: the later slot {latest:%Y-%m-%d %H:%M:%S} UTC wrote {place}. "
+            "To replace that, rerun or backfill with --force.",
+        )
 
     def new_load(self, sequence: int, system_id: int, **details: Any) -> Load:
         return Load(
@@ -112,7 +133,9 @@ class LoadBook:
             txn.put(instance.but(pending=marked))
             if pending:
                 state = txn.state.load_state(task_id)
-                txn.put_load_state(task_id, state.but(sequence=max(state.sequence, pending.load.sequence)))
+                sequence = max(state.sequence, pending.load.sequence)
+                newest = max(state.newest_slot or instance.slot, instance.slot)
+                txn.put_load_state(task_id, state.but(sequence=sequence, newest_slot=newest))
             if progress:
                 by = f"instance {instance.id}"
                 txn.move_mark(task_id, progress.mark, progress.basis, progress.hashes, by)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import pyarrow as pa
 from pydantic import Field
 
-from taskmaster.connectors.sql.database import Database, TableName
+from taskmaster.connectors.columns import Column
+from taskmaster.connectors.sql.database import Database, Stored, TableName
+from taskmaster.connectors.sql.plan import choose_key, choose_mode
 from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
 from taskmaster.loads.book import LoadBook, outcome_of
 from taskmaster.loads.extract import until_cancelled
@@ -36,6 +38,12 @@ class Shipment:
     positions: dict[int, int]
 
 
+def replaces_all(plan: TargetPlan, existing: list[Column]) -> bool:
+    if not (plan.generate_merge and plan.columns):
+        return False
+    return choose_mode(plan, choose_key(plan, [Stored(column, "") for column in existing])) == "Replace"
+
+
 class SqlLoad:
     def __init__(
         self,
@@ -51,7 +59,8 @@ class SqlLoad:
         self,
         system: Saved[AnySystem],
         table: TableName,
-        read: Callable[[SqlTarget, Receipt | None], Shipment | Outcome],
+        plan: Callable[[Database], TargetPlan],
+        read: Callable[[TargetPlan, SqlTarget, Receipt | None], Shipment | Outcome],
     ) -> Outcome:
         """`read` is given the last load's receipt, and returns an outcome if there is nothing to load."""
         instance = self._book.instance
@@ -64,9 +73,11 @@ class SqlLoad:
         try:
             with self._connect(system.spec) as db:
                 target = SqlTarget(db, table, self._book.owner, self._notice)
-                shipment = read(target, self._fence(target))
+                shipment = read(plan(db), target, self._fence(target))
                 if isinstance(shipment, Outcome):
                     return shipment
+                if skipped := self._yield_to_later_slot(system.id, target, shipment.plan):
+                    return skipped
                 rows = target.stage(shipment.plan, until_cancelled(self._book, shipment.batches))
                 pending = self._announce(system.id, table, shipment, rows)
                 receipt = Receipt(
@@ -80,6 +91,16 @@ class SqlLoad:
                     return outcome_of(pending.load)
             raise
         return outcome_of(pending.load)
+
+    def _yield_to_later_slot(self, system_id: int, target: SqlTarget, plan: TargetPlan) -> Outcome | None:
+        table = plan.table
+        skipped = self._book.yield_to_later_slot(
+            system_id, f"the table {table}", lambda load: load.table == table
+        )
+        if not (skipped and (existing := target.columns())):
+            return None
+        empties = plan.allow_empty and not plan.columns and plan.mode in (None, "Replace")
+        return skipped if empties or replaces_all(plan, existing) else None
 
     def _announce(self, system_id: int, table: TableName, shipment: Shipment, rows: int) -> PendingLoad:
         """No commit comes without this, so an attempt that has lost its lease before now makes none."""

@@ -48,6 +48,8 @@ class StorageLoad:
         with self._open_storage(to.system.spec) as blobs:
             self._book.sweep(blobs, self._staging)
             with open_extract() as extract:
+                if extract.kind == "Full" and (skipped := self._yield_to_later_slot(blobs, to)):
+                    return skipped
                 try:
                     pending, progress = self._prepare(blobs, to, extract), extract.progress()
                     self._book.check_cancelled()
@@ -61,6 +63,11 @@ class StorageLoad:
                 except Exception as error:
                     self._log(f"Tidying up is left to the next load: {error}")
             return self._publish(blobs, pending) if pending else Outcome(rows=0, message="No new rows.")
+
+    def _yield_to_later_slot(self, blobs: Blobs, to: Destination) -> Outcome | None:
+        file = to.data_file
+        skipped = self._book.yield_to_later_slot(to.system.id, file, lambda load: file in load.files)
+        return skipped if skipped and blobs.stat(file) else None
 
     def _prepare(self, blobs: Blobs, to: Destination, extract: Extract) -> PendingLoad | None:
         """None if there is nothing to deliver."""

@@ -1,28 +1,19 @@
 """Reads other tasks' output through their load logs: every load once, and in order."""
 
 import heapq
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
 
 from taskmaster.connectors.storage import fits
 from taskmaster.loads.book import LoadBook
-from taskmaster.loads.file_names import numbered, root_of
-from taskmaster.model.definitions import Task, path_of
+from taskmaster.loads.file_names import numbered
+from taskmaster.loads.writers import Writer as Writer
+from taskmaster.loads.writers import seen_from
 from taskmaster.model.errors import Permanent
 from taskmaster.model.loads import Load
-from taskmaster.model.placeholders import as_wildcards, uses_slot
+from taskmaster.model.placeholders import as_wildcards, is_dated
 from taskmaster.model.systems import StorageSystem
-
-
-@dataclass(frozen=True)
-class Writer:
-    """A task whose files the reader's settings name."""
-
-    id: int
-    path: str
-    output: str
-    """Its data file from the reader's root, placeholders unfilled."""
 
 
 @dataclass(frozen=True)
@@ -35,18 +26,13 @@ class Delivery:
 
 class Upstream:
     def __init__(
-        self, book: LoadBook, system: StorageSystem, pattern: str, output_of: Callable[[Task], str | None]
+        self, book: LoadBook, system: StorageSystem, pattern: str | None, writers: list[Writer]
     ) -> None:
-        """`pattern` is the reader's path with its placeholders unfilled."""
+        """`pattern` is the reader's path, as `Names.meaning` gives it."""
+        self.writers = writers
         self._book = book
-        self._root = root_of(system)
-        self._is_dated = uses_slot(pattern)
-        self.writers: list[Writer] = []
-        for task, target in book.writers():
-            output = output_of(task.spec)
-            name = output and self._from_root(target, output)
-            if name and (fits(pattern, name) or fits(pattern, numbered(name, "0" * 9 + "#"))):
-                self.writers.append(Writer(task.id, path_of(task.spec), name))
+        self._system = system
+        self._is_dated = is_dated(pattern or "")
 
     def refuse_strangers(self, names: Iterable[str]) -> None:
         """A file that no log lists would never be read."""
@@ -101,9 +87,5 @@ class Upstream:
         # Files written to another place are looked for here, under the same name: they may have moved.
         own = system if isinstance(system, StorageSystem) else None
         return Delivery(
-            writer, load, tuple((own and self._from_root(own, name)) or name for name in load.files)
+            writer, load, tuple((own and seen_from(self._system, own, name)) or name for name in load.files)
         )
-
-    def _from_root(self, system: StorageSystem, name: str) -> str | None:
-        whole = root_of(system) + name
-        return whole.removeprefix(self._root) if whole.startswith(self._root) else None

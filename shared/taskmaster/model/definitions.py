@@ -18,7 +18,7 @@ from taskmaster.model.base import (
     parse_duration,
 )
 from taskmaster.model.dependencies import Dependency, GroupDependency, shortest_path, whole_path
-from taskmaster.model.placeholders import Variable, VariableName
+from taskmaster.model.placeholders import Names, Variable, VariableName
 from taskmaster.model.schedules import Calendar, Schedule
 from taskmaster.model.systems import AnySystem
 from taskmaster.model.times import Date, TimeOfDay, Zone, format_time, parse_time
@@ -116,6 +116,11 @@ class Flow(_Inherited):
     """A JSON Schema for the parameters of a run. Each of its properties is a placeholder."""
     keep_history: Duration = timedelta(days=90)
     """How long ended instances are kept, with their attempts and logs."""
+
+    @property
+    def names(self) -> Names:
+        parameters = (self.parameters or {}).get("properties")
+        return Names(self.bizdate_offset, self.variables, parameters if isinstance(parameters, dict) else {})
 
 
 class Group(_Inherited):

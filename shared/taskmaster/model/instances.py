@@ -44,6 +44,8 @@ class FileWait(Value):
     seen: str = ""
     """A digest of the files that fit, if any do."""
     seen_since: datetime | None = None
+    error: str = ""
+    """Why the last look failed, if it did."""
 
 
 class Stop(Value):

@@ -58,6 +58,8 @@ class LoadState(Value):
 
     sequence: int = 0
     """The last one used."""
+    newest_slot: datetime | None = None
+    """No load has a later slot."""
     mark: str | None = None
     mark_basis: str = ""
     """The column that the mark was taken from. On any other it means nothing."""

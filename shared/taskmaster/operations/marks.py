@@ -15,15 +15,13 @@ from taskmaster.model.definitions import Saved, Task, path_of
 from taskmaster.model.errors import Invalid, NotFound, Problem, Refused
 from taskmaster.model.instances import Status
 from taskmaster.model.resolved import ResolvedTask
-from taskmaster.model.systems import StorageSystem
 from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import CursorQuery, Page, PageQuery, Stretch
 from taskmaster.operations.paths import by_id, by_path
 from taskmaster.operations.use_case import ById, Guarded, use_case
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
-from taskmaster.tasks.file_source import SourceFiles
-from taskmaster.tasks.registry import TASK_TYPES, mark_basis, output_of
+from taskmaster.tasks.registry import TASK_TYPES, mark_basis, writers_for
 
 _SORTS = {"Id": "id", "Task": "task", "Type": "type", "Column": "column", "ChangedAt": "changed_at"}
 
@@ -197,22 +195,10 @@ def _consequences(state: State, task: ResolvedTask) -> Iterator[str]:
 
 
 def _readers(state: State, task: ResolvedTask) -> Iterator[ResolvedTask]:
-    """The tasks whose settings name the files that this one writes."""
-    from taskmaster.connectors.storage import fits
-    from taskmaster.loads.file_names import numbered, root_of
-
-    if not (task.target and isinstance(task.target.spec, StorageSystem) and (output := output_of(task.spec))):
-        return
-    written = root_of(task.target.spec) + output
-    for system in state.catalog.all("System"):
-        if isinstance(system.spec, StorageSystem) and written.startswith(root := root_of(system.spec)):
-            name = written.removeprefix(root)
-            for user in state.catalog.referrers(system.spec):
-                files = getattr(TASK_TYPES[user.spec.type].parse(user.spec), "source", None)
-                if isinstance(files, SourceFiles) and user.spec.source_system == system.spec.name:
-                    pattern = files.path(files.data_file_name, {})
-                    if fits(pattern, name) or fits(pattern, numbered(name, 0)):
-                        yield state.catalog.task(user.id)
+    """The tasks that follow this one's load log."""
+    for saved in state.catalog.all("Task"):
+        if writers_for(reader := state.catalog.task(saved.id), [task]):
+            yield reader
 
 
 @use_case("GET", "/water-marks/{Id}/revisions", Permission.READ)

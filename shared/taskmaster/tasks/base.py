@@ -3,37 +3,45 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import ClassVar, Generic, TypeVar
-from zoneinfo import ZoneInfo
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 from taskmaster.loads.book import LoadBook
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Instance, Outcome
-from taskmaster.model.placeholders import slot_values
+from taskmaster.model.placeholders import Placeholders
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, SystemKind
 from taskmaster.tasks.connections import Connections
+from taskmaster.tasks.filling import Template
 from taskmaster.tasks.log import Log
 from taskmaster.tasks.settings import Settings
+
+if TYPE_CHECKING:
+    from taskmaster.tasks.dry_run import DryRun
 
 S = TypeVar("S", bound=Settings)
 
 
+class Input(NamedTuple):
+    """Files that a task reads."""
+
+    path: str
+    """With its placeholders unfilled."""
+    numbered_files: bool | None = False
+    """Whether `a.parquet` means `a.*.parquet`. None: only if there is no `a.parquet`."""
+    is_awaited: bool = False
+    """The type's own settings ask to wait for them."""
+
+
 @dataclass
-class Context:
-    """One attempt's view of the world."""
+class Scope:
+    """What an attempt and a dry run both have."""
 
     task: ResolvedTask
-    instance: Instance
+    placeholders: Placeholders
     log: Log
     connections: Connections
-    book: LoadBook
-
-    @cached_property
-    def placeholders(self) -> dict[str, str]:
-        return slot_values(self.instance.slot.astimezone(ZoneInfo(self.task.zone)))
 
     @property
     def source(self) -> AnySystem:
@@ -44,6 +52,14 @@ class Context:
     def target(self) -> AnySystem:
         assert self.task.target, "checked when the task was saved"
         return self.task.target.spec
+
+
+@dataclass
+class Context(Scope):
+    """One attempt's view of the world."""
+
+    instance: Instance
+    book: LoadBook
 
 
 class TaskType(ABC, Generic[S]):
@@ -70,6 +86,18 @@ class TaskType(ABC, Generic[S]):
     def output(self, settings: S) -> str | None:
         """The data file that it writes, placeholders unfilled, so that readers can find its load log."""
         return None
+
+    def input(self, settings: S) -> Input | None:
+        """The files that it reads from its source system."""
+        return None
+
+    def templates(self, task: ResolvedTask, settings: S) -> Iterator[Template]:
+        """Every setting in which it fills placeholders, so that they can be checked before it runs."""
+        yield from ()
+
+    @abstractmethod
+    def describe(self, dry: "DryRun", settings: S) -> None:
+        """Says what `run` would do, and checks what it can without changing anything."""
 
     @abstractmethod
     def run(self, context: Context, settings: S) -> Outcome:

@@ -1,9 +1,14 @@
 """Marker: does nothing. A join point or a milestone."""
 
+from typing import TYPE_CHECKING
+
 from taskmaster.model.instances import Outcome
 from taskmaster.model.resolved import Traits
 from taskmaster.tasks.base import Context, TaskType
 from taskmaster.tasks.settings import Settings
+
+if TYPE_CHECKING:
+    from taskmaster.tasks.dry_run import DryRun
 
 
 class Marker(TaskType[Settings]):
@@ -11,6 +16,9 @@ class Marker(TaskType[Settings]):
 
     settings = Settings
     traits = Traits(is_repeatable=True)
+
+    def describe(self, dry: "DryRun", settings: Settings) -> None:
+        dry.say("Note", "A Marker does nothing.")
 
     def run(self, context: Context, settings: Settings) -> Outcome:
         return Outcome()

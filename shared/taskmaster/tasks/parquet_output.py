@@ -1,17 +1,19 @@
 """What the task types that write a database's rows to Parquet share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from taskmaster.model.base import one_of
 from taskmaster.model.instances import Outcome
-from taskmaster.model.resolved import Traits
-from taskmaster.tasks.base import Context, TaskType
+from taskmaster.model.resolved import ResolvedTask, Traits
+from taskmaster.tasks.base import Context, Scope, TaskType
+from taskmaster.tasks.filling import Template, fill_path
 from taskmaster.tasks.settings import Flag, OutputFiles, OutputName, Settings
 
 if TYPE_CHECKING:
     from taskmaster.loads.extract import Extract
+    from taskmaster.tasks.dry_run import DryRun
 
 S = TypeVar("S", bound=Settings)
 
@@ -31,20 +33,32 @@ class ParquetOutput(TaskType[S]):
     source_kind, target_kind = "sql", "storage"
 
     def output(self, settings: Any) -> str:
-        return str(settings.target.path(_data_file_name(settings), {}))
+        return str(settings.target.path(_data_file_name(settings)))
+
+    def templates(self, task: ResolvedTask, settings: Any) -> Iterator[Template]:
+        target: ParquetTarget = settings.target
+        yield Template(("Target", "RelativePath"), "path", target.relative_path)
+        yield Template(("Target", "DataFileName"), "path", _data_file_name(settings))
+        yield Template(("Target", "SchemaFileName"), "path", target.schema_file_name)
+
+    def describe_output(self, dry: "DryRun", settings: Any) -> None:
+        is_numbered = self.mark_basis(dry.task.spec, settings) is not None
+        dry.writes(dry.target, *self._files(dry, settings), is_numbered=is_numbered)
+
+    def _files(self, scope: Scope, settings: Any) -> tuple[str, str | None]:
+        schema_file = settings.target.schema_file_name
+        return (
+            fill_path(self.output(settings), scope.placeholders),
+            schema_file and fill_path(settings.target.path(schema_file), scope.placeholders),
+        )
 
     def load(
         self, context: Context, settings: Any, open_extract: Callable[[], AbstractContextManager["Extract"]]
     ) -> Outcome:
         from taskmaster.loads.to_storage import Destination, StorageLoad
 
-        target: ParquetTarget = settings.target
         assert context.task.target
-        to = Destination(
-            context.task.target,
-            target.path(_data_file_name(settings), context.placeholders),
-            target.schema_file_name and target.path(target.schema_file_name, context.placeholders),
-        )
+        to = Destination(context.task.target, *self._files(context, settings))
         return StorageLoad(context.book, context.connections.storage, context.log.info).run(to, open_extract)
 
 

@@ -1,11 +1,12 @@
 """The task types by name, and the checks that they share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from taskmaster.loads.writers import Writer, writer_for
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
-from taskmaster.model.resolved import Traits
+from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import SYSTEM_TYPES, AnySystem
 from taskmaster.tasks.base import TaskType
 from taskmaster.tasks.marker import Marker
@@ -31,7 +32,16 @@ def mark_basis(task: Task) -> str | None:
     return task_type.mark_basis(task, task_type.parse(task))
 
 
-def output_of(task: Task) -> str | None:
+def writers_for(reader: ResolvedTask, tasks: Iterable[ResolvedTask]) -> list[Writer]:
+    """Those of `tasks` whose load logs the reader follows."""
+    reader_type = TASK_TYPES[reader.spec.type]
+    if not (files := reader_type.input(reader_type.parse(reader.spec))):
+        return []
+    found = (writer_for(reader, files.path, task, output) for task in tasks if (output := _output(task.spec)))
+    return list(filter(None, found))
+
+
+def _output(task: Task) -> str | None:
     task_type = TASK_TYPES[task.type]
     return task_type.output(task_type.parse(task))
 

@@ -11,16 +11,18 @@ from taskmaster.model.base import one_of
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
-from taskmaster.model.placeholders import fill
-from taskmaster.model.resolved import Traits
+from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.secret_refs import references
 from taskmaster.model.systems import AnySystem, Rest
-from taskmaster.tasks.base import Context, TaskType
+from taskmaster.tasks.base import Context, Scope, TaskType
 from taskmaster.tasks.connections import may_use
+from taskmaster.tasks.filling import Template, fill_body, fill_path, fill_url
 from taskmaster.tasks.settings import OutputFiles, OutputName, Settings
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.rest.request import RestRequest
     from taskmaster.loads.extract import Extract
+    from taskmaster.tasks.dry_run import DryRun
 
 
 def _as_text(body: Any) -> Any:
@@ -79,31 +81,63 @@ class RestToStorage(TaskType[RestToStorageSettings]):
                 )
 
     def output(self, settings: RestToStorageSettings) -> str:
-        return settings.target.path(settings.target.data_file_name, {})
+        return settings.target.path(settings.target.data_file_name)
+
+    def templates(self, task: ResolvedTask, settings: RestToStorageSettings) -> Iterator[Template]:
+        source, target = settings.source, settings.target
+        yield Template(("Source", "RelativeUrl"), "url", source.relative_url)
+        yield Template(
+            ("Source", "RequestBody"), "body", source.request_body, task.source.spec if task.source else None
+        )
+        yield Template(("Target", "RelativePath"), "path", target.relative_path)
+        yield Template(("Target", "DataFileName"), "path", target.data_file_name)
+
+    def describe(self, dry: "DryRun", settings: RestToStorageSettings) -> None:
+        from taskmaster.connectors.rest.masking import Masker
+        from taskmaster.connectors.rest.request import Prepared
+
+        system, request = dry.source, _request(dry, settings.source)
+        assert isinstance(system, Rest)
+        body = f" with {request.body}" if request.method == "POST" and request.body else ""
+        address = f"{system.base_url} and {request.relative_url}"
+        with dry.checking():
+            if dry.connects:
+                masker = Masker(dry.connections.credentials(system))
+                address = masker.text(Prepared(system, request, masker).url)
+                dry.say("Checked", "The address, headers and secrets are in order. No request was sent.")
+        dry.say("Request", f"{request.method} {address}{body}")
+        dry.writes(dry.target, fill_path(self.output(settings), dry.placeholders))
 
     def run(self, context: Context, settings: RestToStorageSettings) -> Outcome:
         from taskmaster.loads.to_storage import Destination, StorageLoad
 
         assert context.task.target
-        file = settings.target.path(settings.target.data_file_name, context.placeholders)
+        file = fill_path(self.output(settings), context.placeholders)
         load = StorageLoad(context.book, context.connections.storage, context.log.info)
         return load.run(Destination(context.task.target, file), lambda: _extract(context, settings.source))
 
 
-@contextmanager
-def _extract(context: Context, source: RestSource) -> Iterator["Extract"]:
-    from taskmaster.connectors.rest.client import RestRequest, fetch_pages
-    from taskmaster.loads.rest_extract import RestExtract
+def _request(scope: Scope, source: RestSource) -> "RestRequest":
+    from taskmaster.connectors.rest.request import RestRequest
 
-    system, connections = context.source, context.connections
+    system = scope.source
     assert isinstance(system, Rest)
-    request = RestRequest(
-        relative_url=fill(source.relative_url, context.placeholders),
+    return RestRequest(
+        relative_url=fill_url(source.relative_url, scope.placeholders),
         method=source.request_method,
-        body=fill(source.request_body, context.placeholders),
+        body=fill_body(source.request_body, scope.placeholders, system),
         paged=source.pagination == "NextPageUrlKey" if source.pagination else bool(system.next_page_url_key),
         records_path=source.records_path,
     )
+
+
+@contextmanager
+def _extract(context: Context, source: RestSource) -> Iterator["Extract"]:
+    from taskmaster.connectors.rest.client import fetch_pages
+    from taskmaster.loads.rest_extract import RestExtract
+
+    system, connections, request = context.source, context.connections, _request(context, source)
+    assert isinstance(system, Rest)
     pages = fetch_pages(
         system, request, connections.credentials(system), context.log.info, connections.cancelled
     )

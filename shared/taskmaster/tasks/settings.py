@@ -1,6 +1,6 @@
 """Building blocks for the settings in TaskMasterJson, which is accepted as Go Fast writes it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any
@@ -9,7 +9,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from taskmaster.model.base import Value
 from taskmaster.model.errors import Problem
-from taskmaster.model.placeholders import fill
 
 Path = tuple[str | int, ...]
 
@@ -63,7 +62,7 @@ def _flag(value: Any) -> Any:
     )
 
 
-def _inside_root(path: str) -> str:
+def inside_root(path: str) -> str:
     parts = [part for part in path.replace("\\", "/").split("/") if part not in ("", ".")]
     if ".." in parts or not path.isprintable():
         raise ValueError("a path stays inside its system's root: it cannot hold '..' or control characters")
@@ -74,15 +73,16 @@ def _inside_root(path: str) -> str:
 
 Flag = Annotated[bool, BeforeValidator(_flag)]
 """true or false, also as text, or Go Fast's Enabled or Disabled."""
-RelativePath = Annotated[str, Field(max_length=700), AfterValidator(_inside_root)]
+RelativePath = Annotated[str, Field(max_length=700), AfterValidator(inside_root)]
 
 
 class Files(Settings):
     relative_path: RelativePath = ""
     """The folder, under the system's root."""
 
-    def path(self, file_name: str, placeholders: Mapping[str, str]) -> str:
-        return _inside_root(fill(f"{self.relative_path}/{file_name}", placeholders))
+    def path(self, file_name: str) -> str:
+        """With its placeholders unfilled."""
+        return inside_root(f"{self.relative_path}/{file_name}")
 
 
 def _no_wildcards(name: str) -> str:

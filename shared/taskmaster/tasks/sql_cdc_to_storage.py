@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from taskmaster.connectors.sql.names import TableName
 from taskmaster.model.base import one_of
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
 from taskmaster.model.resolved import ResolvedTask
-from taskmaster.model.systems import AnySystem, SQLite
+from taskmaster.model.systems import AnySystem, Odbc, SQLite
 from taskmaster.tasks.base import Context
 from taskmaster.tasks.connections import Connections
 from taskmaster.tasks.parquet_output import ParquetOutput, ParquetTarget
@@ -19,6 +20,7 @@ from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from taskmaster.loads.extract import Extract
+    from taskmaster.tasks.dry_run import DryRun
 
 
 class CdcSource(Settings):
@@ -33,6 +35,10 @@ class SqlCdcToStorageSettings(Settings):
     target: ParquetTarget = Field(default_factory=ParquetTarget)
 
 
+def _table(source: CdcSource) -> TableName:
+    return TableName(source.table_schema, source.table_name)
+
+
 class SqlCdcToStorage(ParquetOutput[SqlCdcToStorageSettings]):
     """Writes a snapshot of a table to Parquet, and from then on its inserts, updates and deletes."""
 
@@ -44,9 +50,19 @@ class SqlCdcToStorage(ParquetOutput[SqlCdcToStorageSettings]):
     ) -> Iterator[Problem]:
         if isinstance(source, SQLite):
             yield Problem(("SourceSystem",), "SQLite has no change log; use SqlToStorage with a WaterMark")
+        elif isinstance(source, Odbc):
+            yield Problem(("SourceSystem",), "CDC needs a system of Type PostgreSQL, SQL Server or Azure SQL")
 
     def mark_basis(self, task: Task, settings: SqlCdcToStorageSettings) -> str:
         return f"{settings.source.table_name} (lsn)"
+
+    def describe(self, dry: "DryRun", settings: SqlCdcToStorageSettings) -> None:
+        table = _table(settings.source)
+        dry.say("Reads", f"The changes of the table {table} in '{dry.source.name}'")
+        with dry.database(dry.source) as db, dry.checking(dry.maker_of(dry.source, table.name)):
+            if db:  # Opening the feed would create its replication slot.
+                dry.say("Checked", f"The table has {len(db.declared(table))} columns.")
+        self.describe_output(dry, settings)
 
     def run(self, context: Context, settings: SqlCdcToStorageSettings) -> Outcome:
         return self.load(context, settings, lambda: self._extract(context, settings))
@@ -60,10 +76,9 @@ class SqlCdcToStorage(ParquetOutput[SqlCdcToStorageSettings]):
 
     @contextmanager
     def _extract(self, context: Context, settings: SqlCdcToStorageSettings) -> Iterator["Extract"]:
-        from taskmaster.connectors.sql.names import TableName
         from taskmaster.loads.sql_extracts import ChangeExtract
 
-        table = TableName(settings.source.table_schema, settings.source.table_name)
+        table = _table(settings.source)
         basis = self.mark_basis(context.task.spec, settings)
         with context.connections.database(context.source) as db:
             extract = ChangeExtract(context.book, db, table, basis, context.log.notice)

@@ -8,18 +8,22 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
+from taskmaster.connectors.sql.names import TableName, require_name
 from taskmaster.model.base import one_of
 from taskmaster.model.definitions import Task, WaterMark
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
-from taskmaster.model.placeholders import fill
+from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.systems import AnySystem
-from taskmaster.tasks.base import Context
+from taskmaster.tasks.base import Context, Scope
+from taskmaster.tasks.filling import Template, fill_name, fill_sql
 from taskmaster.tasks.parquet_output import ParquetOutput, ParquetTarget
 from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.sql.database import Database
     from taskmaster.loads.extract import Extract
+    from taskmaster.tasks.dry_run import DryRun
 
 _MARK_PLACEHOLDERS = (
     "{incrementalField}",
@@ -51,6 +55,19 @@ def _mark(task: Task, source: SqlSource) -> WaterMark | None:
     return None if source.incremental_type == "Full" else task.water_mark
 
 
+def _table(scope: Scope, source: SqlSource) -> TableName | None:
+    name = source.table_name
+    return TableName(source.table_schema, fill_name(name, scope.placeholders)) if name else None
+
+
+def _query(scope: Scope, source: SqlSource, db: "Database | None") -> str:
+    """Parameters go in last, so that no value is taken for a placeholder. The whole read is one chunk."""
+    sql = source.extraction_sql or ""
+    for name, value in (("{chunkField}", source.chunk_field), ("<batchcount>", "1"), ("<item>", "1")):
+        sql = sql.replace(name, value)
+    return fill_sql(sql, scope.placeholders, scope.source, db)
+
+
 class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
     """Writes a table or a query to Parquet, whole or by water mark."""
 
@@ -80,28 +97,50 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
         source, mark = settings.source, _mark(task, settings.source)
         return f"{'.'.join(filter(None, (source.table_name, mark.column)))} ({mark.type})" if mark else None
 
+    def templates(self, task: ResolvedTask, settings: SqlToStorageSettings) -> Iterator[Template]:
+        source = settings.source
+        yield Template(("Source", "TableName"), "name", source.table_name)
+        yield Template(
+            ("Source", "ExtractionSQL"),
+            "sql",
+            source.extraction_sql,
+            task.source.spec if task.source else None,
+        )
+        yield from super().templates(task, settings)
+
+    def describe(self, dry: "DryRun", settings: SqlToStorageSettings) -> None:
+        from taskmaster.loads.sql_query import describe
+
+        table, mark = _table(dry, settings.source), _mark(dry.task.spec, settings.source)
+        what = f"The table {table}" if table else "A query"
+        dry.say("Reads", f"{what} in '{dry.source.name}'" + (f", by {mark.column}" if mark else ""))
+        with dry.database(dry.source) as db:
+            if sql := _query(dry, settings.source, db):
+                dry.say("Statement", sql)
+            with dry.checking(dry.maker_of(dry.source, table.name if table and not sql else None)):
+                if db:
+                    names = [column.name for column in describe(db, table, sql, mark)[1]]
+                    dry.say("Checked", f"Columns: {', '.join(names)}.")
+                    if mark:
+                        require_name(mark.column, names, "water mark column", "the source")
+        self.describe_output(dry, settings)
+
     def run(self, context: Context, settings: SqlToStorageSettings) -> Outcome:
         return self.load(context, settings, lambda: self._extract(context, settings))
 
     @contextmanager
     def _extract(self, context: Context, settings: SqlToStorageSettings) -> Iterator["Extract"]:
-        from taskmaster.connectors.sql.names import TableName
         from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
         from taskmaster.loads.sql_query import describe
 
         source, task = settings.source, context.task.spec
         mark, basis = _mark(task, source), self.mark_basis(task, settings)
-        table = None
-        if source.table_name:
-            table = TableName(source.table_schema, fill(source.table_name, context.placeholders))
-        sql = source.extraction_sql and fill(
-            source.extraction_sql, context.placeholders | {"chunkField": source.chunk_field}
-        )
+        table = _table(context, source)
         with (
             context.connections.database(context.source) as db,
             TemporaryDirectory(prefix="taskmaster-") as scratch,
         ):
-            relation, columns = describe(db, table, sql, mark)
+            relation, columns = describe(db, table, _query(context, source, db), mark)
             extract: FullExtract | MarkedExtract
             if mark and basis:
                 extract = MarkedExtract(

@@ -1,24 +1,27 @@
 """StorageToSql: files into a table, through staging, in one commit."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from taskmaster.connectors.sql.names import TableName
 from taskmaster.model.base import one_of
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
-from taskmaster.model.placeholders import fill
-from taskmaster.model.resolved import Traits
+from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, StorageSystem
-from taskmaster.tasks.base import Context, TaskType
+from taskmaster.tasks.base import Context, Input, Scope, TaskType
 from taskmaster.tasks.file_source import SourceFiles
+from taskmaster.tasks.filling import Template, fill_name, fill_path, fill_sql
 from taskmaster.tasks.settings import Flag, Settings
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.sql.database import Database
     from taskmaster.connectors.sql.target import TargetPlan
+    from taskmaster.tasks.dry_run import DryRun
 
 Mode = Literal["Merge", "Append", "Replace", "ReplaceWhere"]
 
@@ -58,8 +61,13 @@ class TableTarget(Settings):
         return not self.merge_sql if self.auto_generate_merge is None else self.auto_generate_merge
 
 
+class AwaitableFiles(SourceFiles):
+    trigger_using_azure_storage_cache: Flag = False
+    """The same as the task's WaitForFile, with its defaults."""
+
+
 class StorageToSqlSettings(Settings):
-    source: SourceFiles
+    source: AwaitableFiles
     target: TableTarget
 
 
@@ -88,51 +96,104 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
             )
             yield Problem((*here, "StagingTableName"), f"name a staging table {why}")
 
+    def input(self, settings: StorageToSqlSettings) -> Input:
+        files = settings.source
+        numbered = files.data_file_name_chunk_postfix if files.format == "Parquet" else False
+        return Input(files.path(files.data_file_name), numbered, files.trigger_using_azure_storage_cache)
+
+    def templates(self, task: ResolvedTask, settings: StorageToSqlSettings) -> Iterator[Template]:
+        files, target = settings.source, settings.target
+        yield Template(("Source", "RelativePath"), "path", files.relative_path)
+        yield Template(("Source", "DataFileName"), "path", files.data_file_name)
+        yield Template(("Source", "SchemaFileName"), "path", files.schema_file_name)
+        yield Template(("Target", "TableName"), "name", target.table_name)
+        for key, sql in _users_sql(target).items():
+            yield Template(("Target", key), "sql", sql, task.target.spec if task.target else None)
+
+    def describe(self, dry: "DryRun", settings: StorageToSqlSettings) -> None:
+        target, table = settings.target, _table(dry, settings.target)
+        dry.reads(dry.source, self.input(settings))
+        if schema_file := settings.source.schema_file_name:
+            dry.reads(dry.source, Input(settings.source.path(schema_file)))
+        dry.say("Writes", f"The table {table} in '{dry.target.name}'")
+        with dry.database(dry.target, create=target.auto_create_table) as db:
+            for key, sql in _filled_sql(dry, target, db).items():
+                if sql:
+                    dry.say("Statement", f"{key}, not checked: {sql}")
+            with dry.checking(dry.maker_of(dry.target, table.name)):
+                if db and (target.auto_create_table or not target.generates_merge) and not db.find(table):
+                    dry.say("Note", f"There is no table {table} yet.")
+                elif db:
+                    dry.say("Checked", f"The table {db.resolve(table)} exists.")
+        dry.makes(
+            dry.target, " ".join([table.name, target.staging_table_name or "", *_users_sql(target).values()])
+        )
+
     def run(self, context: Context, settings: StorageToSqlSettings) -> Outcome:
         from taskmaster.loads.file_shipment import FileSource
         from taskmaster.loads.to_sql import SqlLoad
         from taskmaster.loads.upstream import Upstream
-        from taskmaster.tasks.registry import output_of
+        from taskmaster.tasks.registry import writers_for
 
-        files, system, values = settings.source, context.source, context.placeholders
+        files, target, system, read = settings.source, settings.target, context.source, self.input(settings)
         assert isinstance(system, StorageSystem) and context.task.target
-        plan = _plan(settings.target, values)
-        if settings.target.merge_sql and plan.generate_merge:
+        if target.merge_sql and target.generates_merge:
             context.log.notice("MergeSQL is not used while AutoGenerateMerge is true.")
+        writers = writers_for(context.task, context.book.writers())
         with context.connections.storage(system) as blobs:
             source = FileSource(
                 blobs,
-                files.path(files.data_file_name, values),
-                files.schema_file_name and files.path(files.schema_file_name, values),
-                files.data_file_name_chunk_postfix if files.format == "Parquet" else False,
+                fill_path(read.path, context.placeholders),
+                files.schema_file_name
+                and fill_path(files.path(files.schema_file_name), context.placeholders),
+                read.numbered_files,
                 partial(files.read, notice=context.log.notice),
-                Upstream(context.book, system, files.path(files.data_file_name, {}), output_of),
+                Upstream(context.book, system, context.task.names.meaning(read.path), writers),
                 context.book.state().resets,
                 context.log.info,
             )
             load = SqlLoad(
                 context.book, partial(context.connections.database, create=True), context.log.notice
             )
-            return load.run(context.task.target, plan.table, partial(source.ship, plan))
+            plan = partial(_plan, context, target)
+            return load.run(context.task.target, _table(context, target), plan, source.ship)
 
 
-def _plan(target: TableTarget, values: Mapping[str, str]) -> "TargetPlan":
-    from taskmaster.connectors.sql.names import TableName
+def _table(scope: Scope, target: TableTarget) -> TableName:
+    return TableName(target.table_schema, fill_name(target.table_name, scope.placeholders))
+
+
+def _users_sql(target: TableTarget) -> dict[str, str]:
+    return {
+        "PreCopySQL": target.pre_copy_sql,
+        "PostCopySQL": target.post_copy_sql,
+        "MergeSQL": target.merge_sql,
+        "ReplaceWhere": target.replace_where,
+    }
+
+
+def _filled_sql(scope: Scope, target: TableTarget, db: "Database | None") -> dict[str, str]:
+    return {
+        key: fill_sql(sql, scope.placeholders, scope.target, db) for key, sql in _users_sql(target).items()
+    }
+
+
+def _plan(scope: Scope, target: TableTarget, db: "Database") -> "TargetPlan":
     from taskmaster.connectors.sql.target import TargetPlan
 
-    staging = target.staging_table_name
+    staging, sql = target.staging_table_name, _filled_sql(scope, target, db)
     return TargetPlan(
-        table=TableName(target.table_schema, fill(target.table_name, values)),
+        table=_table(scope, target),
         columns=[],
         mode="ReplaceWhere" if target.replace_where else target.mode,
         keyless="Append",
         key=target.key,
-        replace_where=fill(target.replace_where, values),
+        replace_where=sql["ReplaceWhere"],
         allow_empty=target.allow_empty,
         create=target.auto_create_table,
         staging=TableName(target.staging_table_schema, staging) if staging else None,
-        pre_copy_sql=fill(target.pre_copy_sql, values),
-        post_copy_sql=fill(target.post_copy_sql, values),
-        merge_sql=fill(target.merge_sql, values),
+        pre_copy_sql=sql["PreCopySQL"],
+        post_copy_sql=sql["PostCopySQL"],
+        merge_sql=sql["MergeSQL"],
         generate_merge=target.generates_merge,
     )

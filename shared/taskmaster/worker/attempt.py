@@ -1,8 +1,11 @@
 """One claimed instance, from its start to its outcome."""
 
+import json
 import logging
 import traceback
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from taskmaster.backends.base import Backend
 from taskmaster.loads.book import LoadBook
@@ -14,6 +17,7 @@ from taskmaster.store.store import Store
 from taskmaster.store.transaction import Transaction
 from taskmaster.tasks.base import Context
 from taskmaster.tasks.connections import Connections
+from taskmaster.tasks.file_wait import LookAgain, awaited_by, look
 from taskmaster.tasks.log import Log
 from taskmaster.tasks.registry import TASK_TYPES
 
@@ -35,6 +39,20 @@ class RunningAttempt:
 
     def run(self) -> None:
         outcome = self._outcome()
+        if isinstance(outcome, LookAgain):
+            with suppress(Superseded):
+                self._store.transact(
+                    partial(
+                        lifecycle.wait_for_file,
+                        claimed=self.instance,
+                        file_wait=outcome.wait,
+                        until=outcome.at,
+                    )
+                )
+        else:
+            self._end(outcome)
+
+    def _end(self, outcome: Outcome | None) -> None:
         lines = self.log.lines()
 
         def record(txn: Transaction) -> None:
@@ -63,12 +81,22 @@ class RunningAttempt:
             self._stop_reason, self.stopped_at = reason, self._store.clock()
         self._connections.cancel()
 
-    def _outcome(self) -> Outcome | None:
+    def _work(self) -> Outcome | LookAgain:
+        task, instance = self._task, self.instance
+        task_type, values = TASK_TYPES[task.spec.type], task.placeholders(instance.slot, instance.parameters)
+        context = Context(task, values, self.log, self._connections, instance, self._book)
+        settings = task_type.parse(task.spec)
+        if parameters := task.names.defaults | instance.parameters:
+            self.log.info(f"Parameters: {json.dumps(parameters, ensure_ascii=False)}")
+        # A load that may have taken effect is settled, whatever has become of its file.
+        awaited = None if instance.pending else awaited_by(task, task_type.input(settings))
+        return (awaited and look(context, awaited, self._store.clock())) or task_type.run(context, settings)
+
+    def _outcome(self) -> Outcome | LookAgain | None:
         """None if the worker gave the attempt up."""
-        task_type = TASK_TYPES[self._task.spec.type]
-        context = Context(self._task, self.instance, self.log, self._connections, self._book)
         try:
-            outcome = task_type.run(context, task_type.parse(self._task.spec))
+            if isinstance(outcome := self._work(), LookAgain):
+                return outcome
         except Exception as error:
             if self._stop_reason:
                 self.log.error(self._stop_reason)

@@ -70,7 +70,7 @@ def save(app: App, caller: Caller, drafts: Callable[[State], Drafts], dry_run: b
         specs = [(layout.specs[id], draft) for id, draft in layout.drafts.items()]
         by_id = {catalog.get(kind_of(spec), path_of(spec)).id: draft for spec, draft in specs}
         places = {id: draft.at for id, draft in by_id.items()}
-        check_fitness(catalog, result.saved, places)
+        result.notices += check_fitness(catalog, result.saved, places)
         result.notices += check_mailing(catalog, result.saved, places)
         for id, draft in by_id.items():
             if draft.joins_current_slot and join_current_slot(txn, catalog.task(id)):

@@ -1,0 +1,16 @@
+"""Finds the files that a reader's path names."""
+
+from taskmaster.backends.base import BlobInfo, Blobs
+from taskmaster.connectors.storage import match
+from taskmaster.loads.file_names import numbered
+
+
+def listed(
+    blobs: Blobs, pattern: str, numbered_files: bool | None, schema_file: str | None = None
+) -> list[BlobInfo]:
+    """`numbered_files`: whether `a.parquet` means `a.*.parquet`. None: only if there is no `a.parquet`."""
+    patterns = [pattern] if numbered_files is False else [pattern, numbered(pattern, "*")]
+    for each in reversed(patterns) if numbered_files else patterns:
+        if files := [file for file in match(blobs, each) if file.name != schema_file]:
+            return files
+    return []

@@ -1,0 +1,70 @@
+"""Checks on a task together with its flow: its placeholders, and the file that it waits for."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+
+from pydantic import JsonValue
+
+from taskmaster.model.errors import Permanent, Problem
+from taskmaster.model.resolved import ResolvedTask
+from taskmaster.tasks.file_wait import awaited_by
+from taskmaster.tasks.filling import BadValue, Template
+from taskmaster.tasks.registry import TASK_TYPES
+
+_ANY_SLOT = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def templates_of(task: ResolvedTask) -> list[Template]:
+    """With keys that start at the task."""
+    task_type, wait = TASK_TYPES[task.spec.type], task.spec.wait_for_file
+    own = task_type.templates(task, task_type.parse(task.spec))
+    found = [template._replace(key=("TaskMasterJson", *template.key)) for template in own]
+    found.append(Template(("WaitForFile", "Pattern"), "path", wait.pattern if wait else None))
+    return [template for template in found if template.text]
+
+
+def problems_of(task: ResolvedTask) -> Iterator[Problem]:
+    task_type, names = TASK_TYPES[task.spec.type], task.names
+    settings = task_type.parse(task.spec)
+    if awaited := awaited_by(task, task_type.input(settings)):
+        if not task.file_system and not (awaited.system and awaited.system.kind == "storage"):
+            yield Problem(("WaitForFile", "System"), "name the storage system in which the file will be")
+        if not awaited.files:
+            yield Problem(("WaitForFile", "Pattern"), "name the file to wait for, like in/{bizdate}/*.csv")
+    has_mark = task_type.mark_basis(task.spec, settings) is not None
+    values = task.placeholders(_ANY_SLOT, dict.fromkeys(names.parameters, "x"))
+    for template in templates_of(task):
+        text = template.text or ""
+        for written in names.bad_formats(text):
+            yield Problem(
+                template.key, f"in {written}, write the format with yyyy, yy, MM, M, dd, d and -/._"
+            )
+        if has_mark and template.key[0] != "WaitForFile" and (used := names.parameters_in(text)):
+            yield Problem(
+                template.key,
+                f"all values of {{{used[0]}}} would share one water mark, and lose each other's rows; "
+                "load in full, or define a task for each value",
+            )
+        try:
+            template.fill(values)
+        except Permanent as error:
+            yield Problem(template.key, str(error))
+
+
+def notices_of(task: ResolvedTask) -> Iterator[Problem]:
+    for template in templates_of(task):
+        for written, meant in task.names.near_misses(template.text or ""):
+            yield Problem(
+                template.key, f"{written} is no placeholder, and stays as it is; did you mean {meant}?"
+            )
+
+
+def unsuitable(task: ResolvedTask, parameters: Mapping[str, JsonValue]) -> Iterator[BadValue]:
+    """The parameters whose values, or defaults, this task could not use."""
+    for template in templates_of(task) if task.names.parameters else ():
+        try:
+            template.fill(task.placeholders(_ANY_SLOT, parameters))
+        except BadValue as error:
+            yield error
+        except Permanent:
+            continue  # The attempt fails, and says why.

@@ -1,0 +1,150 @@
+"""Fills placeholders in. A parameter comes from a caller, so each kind of text quotes it in its own way."""
+
+import json
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from urllib.parse import quote
+
+from pydantic import JsonValue
+
+from taskmaster.connectors.sql.scripts import POSTGRES, SQLITE, TSQL, Syntax
+from taskmaster.model.errors import Permanent
+from taskmaster.model.placeholders import Placeholders
+from taskmaster.model.systems import AnySystem, PostgreSQL, Rest, SQLite, SqlServer
+from taskmaster.tasks.settings import inside_root
+
+if TYPE_CHECKING:
+    from taskmaster.connectors.sql.database import Database
+
+_SYNTAXES: dict[type, Syntax] = {PostgreSQL: POSTGRES, SQLite: SQLITE, SqlServer: TSQL}
+# What some database behind an ODBC driver takes for a string, a quoted name or a comment.
+_ANY_OTHER = Syntax(r"'(?:[^'\\]|\\.)*'|`[^`]*`|\[[^\]]*\]|\$\$.*?\$\$|(?:#|//)[^\n]*")
+_CLOSERS = "\n'\"`]$$"  # So that a quote that is never closed still counts as one.
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"', re.DOTALL)
+
+
+class Misplaced(Permanent):
+    """A parameter stands where no value would be safe."""
+
+
+class BadValue(Permanent):
+    """A parameter's value does not suit its place."""
+
+    def __init__(self, name: str, rule: str) -> None:
+        super().__init__(f"The parameter '{name}' {rule}.")
+        self.name, self.rule = name, rule
+
+
+class Template(NamedTuple):
+    """A setting that takes placeholders."""
+
+    key: tuple[str, ...]
+    kind: Literal["path", "name", "url", "body", "sql"]
+    text: str | None
+    system: AnySystem | None = None
+    """Where a body or SQL is sent."""
+
+    def fill(self, values: Placeholders) -> str:
+        text = self.text or ""
+        if self.kind == "sql":
+            return fill_sql(text, values, self.system)
+        if self.kind == "body":
+            return fill_body(text, values, self.system)
+        return {"path": fill_path, "name": fill_name, "url": fill_url}[self.kind](text, values)
+
+
+def as_text(value: JsonValue) -> str:
+    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _fill(text: str, values: Placeholders, put: Callable[[str, str, JsonValue], str]) -> str:
+    """`put` is given all that comes before a parameter, its name and its value."""
+    (filled, *rest), parameters = values.split(text)
+    for (name, value), after in zip(parameters, rest, strict=True):
+        filled += put(filled, name, value) + after
+    return filled
+
+
+def fill_name(text: str, values: Placeholders) -> str:
+    """For a name that is quoted when it is used."""
+
+    def put(_: str, name: str, value: JsonValue) -> str:
+        if not as_text(value):
+            raise BadValue(name, "is part of a table's name, so it needs a value")
+        return as_text(value)
+
+    return _fill(text, values, put)
+
+
+def fill_path(text: str, values: Placeholders) -> str:
+    def put(_: str, name: str, value: JsonValue) -> str:
+        part = as_text(value)
+        if not (part.strip(". ") and part.isprintable()) or re.search(r"(?i)[/\\*?]|^\.taskmaster$", part):
+            raise BadValue(name, "is part of a path, so it needs a plain name without / \\ * or ?")
+        return part
+
+    try:
+        return inside_root(_fill(text, values, put))
+    except ValueError as error:
+        raise Permanent(f"{text}: {error}.") from None
+
+
+def fill_url(text: str, values: Placeholders) -> str:
+    def put(before: str, name: str, value: JsonValue) -> str:
+        if "?" not in before and not as_text(value).strip("."):
+            raise BadValue(name, "is part of an address's path, so it cannot be empty or only dots")
+        return quote(as_text(value), safe="")
+
+    return _fill(text, values, put)
+
+
+def fill_body(text: str, values: Placeholders, system: AnySystem | None) -> str:
+    """JSON, unless the system sends forms. `"{name}"` is the value itself, whatever its type."""
+    headers = system.headers if isinstance(system, Rest) else {}
+    kind = next((value.lower() for key, value in headers.items() if key.lower() == "content-type"), "json")
+    if "x-www-form-urlencoded" in kind:
+        return _fill(text, values, lambda _, __, value: quote(as_text(value), safe=""))
+    (filled, *rest), parameters = values.split(text)
+    for (name, value), after in zip(parameters, rest, strict=True):
+        if "json" not in kind:
+            raise Misplaced(f"{{{name}}} can be quoted only in JSON or a form, and Content-Type is neither")
+        _, in_string, so_far = _JSON_STRING.sub("", filled).partition('"')
+        if in_string and not so_far and re.match(r'"(?!\s*:)', after):
+            filled, after, in_string = filled[:-1], after[1:], ""
+        encoded = json.dumps(as_text(value))[1:-1] if in_string else json.dumps(value)
+        filled += encoded.replace("$", "\\u0024") + after  # No value may spell $InsertSecret.
+    return filled
+
+
+def fill_sql(text: str, values: Placeholders, system: AnySystem | None, db: "Database | None" = None) -> str:
+    """Each parameter becomes one literal. Without `db` the result is only fit to be shown."""
+    syntax = db.syntax if db else _SYNTAXES.get(type(system), Syntax())
+    texts, parameters = values.split(text)
+    for index, (name, _) in enumerate(parameters):
+        if (opening := re.search(r"(\b[Nn])?'\Z", texts[index])) and texts[index + 1].startswith("'"):
+            texts[index : index + 2] = texts[index][: opening.start()], texts[index + 1][1:]
+        before, after = "?".join(texts[: index + 1]), "?".join(texts[index + 1 :])
+        readings = (syntax,) if syntax.quoted else (syntax, _ANY_OTHER)
+        if not all(_stands_alone(reading, before, after) for reading in readings):
+            raise Misplaced(
+                f"{{{name}}} becomes a whole SQL value, so it cannot be inside a longer string, a name or "
+                f"a comment; join it to other text in SQL, like CONCAT('%', {{{name}}}, '%')"
+            )
+    literals = [_literal(value, syntax, db) for _, value in parameters]
+    return "".join(part + literal for part, literal in zip(texts, [*literals, ""], strict=True))
+
+
+def _stands_alone(syntax: Syntax, before: str, after: str) -> bool:
+    is_code = syntax.code(f"{before}?{after}{_CLOSERS}")[len(before)] == "?"
+    return is_code and not re.search(r"[\w'$.?]", before[-1:] + after[:1]) and before[-2:].upper() != "U&"
+
+
+def _literal(value: JsonValue, syntax: Syntax, db: "Database | None") -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, bool):
+        return str(value).upper() if syntax == POSTGRES else str(int(value))
+    if isinstance(value, int | float):
+        return f"({value})" if str(value).startswith("-") else str(value)  # Two minuses start a comment.
+    return db.literal(as_text(value)) if db else "'" + as_text(value).replace("'", "''") + "'"
