@@ -1,5 +1,7 @@
 """PostgreSQL's own drivers: psycopg for the session and for loading, and ADBC for extracts."""
 
+import threading
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -26,6 +28,30 @@ from taskmaster.connectors.sql.scripts import POSTGRES
 from taskmaster.model import systems
 
 _CHANGES = ("INSERT", "UPDATE", "DELETE", "MERGE", "COPY")
+# ADBC allocates each batch's buffers anew. Small ones are reused; large ones come as fresh pages.
+_BYTES_PER_COLUMN = 128 << 10
+
+
+class _Extractor:
+    """ADBC's handle on a database. Making one reads the whole catalog, so open links share it.
+
+    It holds no session, and goes with the last of those links, password and all.
+    """
+
+    def __init__(self, address: str) -> None:
+        self._address = address
+        self._lock = threading.Lock()
+        self._database: adbc.AdbcDatabase | None = None
+
+    def connect(self) -> adbc.AdbcConnection:
+        with self._lock:
+            if not self._database:
+                self._database = adbc_driver_postgresql.connect(self._address)
+                weakref.finalize(self, self._database.close).atexit = False
+        return adbc.AdbcConnection(self._database)
+
+
+_extractors = weakref.WeakValueDictionary[str, _Extractor]()
 
 
 class PostgresLink(Link):
@@ -63,8 +89,10 @@ class PostgresLink(Link):
             self._connection = psycopg.connect(
                 self._address, autocommit=True, prepare_threshold=None, cursor_factory=psycopg.RawCursor
             )
+        self._extractor: _Extractor | None = _extractors.setdefault(self._address, _Extractor(self._address))
 
     def close(self) -> None:
+        self._extractor = None
         self._connection.close()
 
     def cancel(self) -> None:
@@ -100,16 +128,18 @@ class PostgresLink(Link):
 
     def fetch(self, sql: str, columns: list[Column]) -> Iterator[list[pa.Array]]:
         """Runs in a session of its own, where ADBC turns a binary COPY into Arrow without Python."""
+        extractor = self._extractor  # Held here, in case the link is closed before the extract is.
+        assert extractor, "open() comes first"
         with self._errors(), ExitStack() as stack:
-            database = stack.enter_context(adbc_driver_postgresql.connect(self._address))
-            connection = stack.enter_context(adbc.AdbcConnection(database))
+            connection = stack.enter_context(extractor.connect())
             self._extracts.add(connection)
             stack.callback(self._extracts.discard, connection)
             statement = stack.enter_context(adbc.AdbcStatement(connection))
             for setting in SESSION.split("; "):
                 statement.set_sql_query(setting)
                 statement.execute_update()
-            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(BATCH_BYTES)})
+            size = min(BATCH_BYTES, _BYTES_PER_COLUMN * len(columns))
+            statement.set_options(**{"adbc.postgresql.batch_size_hint_bytes": str(size)})
             statement.set_sql_query(sql)
             stream, _ = statement.execute_query()
             # Unlike pyarrow's own reader, this one keeps the SQLSTATE of an error among the rows.
