@@ -46,6 +46,8 @@ class Client(ABC):
             return progress.is_settled
 
         self._wait(start, look)
+        if started.is_repeat:  # It may have been over before the first look.
+            look()
         return self.call(get_run, OfRun(id=started.run_id))
 
     def see_through(self, use_case: UseCase[Q, F], request: Q, watch: Callable[[F, Progress], None]) -> F:

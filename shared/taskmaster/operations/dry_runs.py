@@ -71,5 +71,5 @@ def _describe(dry: DryRun) -> None:
     with dry.checking():
         settings = task_type.parse(dry.task.spec)
         if (awaited := awaited_by(dry.task, task_type.input(settings))) and awaited.system and awaited.files:
-            dry.reads(awaited.system, awaited.files, is_awaited=True)
+            dry.reads(awaited.system, awaited.files, "Waits")
         task_type.describe(dry, settings)

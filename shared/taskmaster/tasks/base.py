@@ -32,6 +32,8 @@ class Input(NamedTuple):
     """Whether `a.parquet` means `a.*.parquet`. None: only if there is no `a.parquet`."""
     is_awaited: bool = False
     """The type's own settings ask to wait for them."""
+    destination: str = ""
+    """The settings that choose which table or rows they replace or merge into, placeholders unfilled."""
 
 
 @dataclass

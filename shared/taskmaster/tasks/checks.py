@@ -15,12 +15,13 @@ _ANY_SLOT = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def templates_of(task: ResolvedTask) -> list[Template]:
-    """With keys that start at the task."""
+    """Those that may hold placeholders, with keys that start at the task."""
     task_type, wait = TASK_TYPES[task.spec.type], task.spec.wait_for_file
     own = task_type.templates(task, task_type.parse(task.spec))
-    found = [template._replace(key=("TaskMasterJson", *template.key)) for template in own]
-    found.append(Template(("WaitForFile", "Pattern"), "path", wait.pattern if wait else None))
-    return [template for template in found if template.text]
+    found = [t._replace(key=("TaskMasterJson", *t.key)) for t in own if "{" in (t.text or "")]
+    if wait and wait.pattern:
+        found.append(Template(("WaitForFile", "Pattern"), "path", wait.pattern))
+    return found
 
 
 def problems_of(task: ResolvedTask) -> Iterator[Problem]:

@@ -90,10 +90,11 @@ class DryRun(Scope):
                     self.say("Checked", f"Connected to '{system.name}'.")
             yield db
 
-    def reads(self, system: AnySystem, files: Input, is_awaited: bool = False) -> None:
+    def reads(self, system: AnySystem, files: Input, kind: Kind = "Reads", excuse: str = "") -> None:
+        """`excuse` says why it would not matter if no file fits."""
         assert isinstance(system, StorageSystem)
         pattern = fill_path(files.path, self.placeholders)
-        self.say("Waits" if is_awaited else "Reads", f"{pattern} in '{system.name}'")
+        self.say(kind, f"{pattern} in '{system.name}'")
         if not self.connects:
             return
         with self.checking(), self.connections.storage(system) as blobs:
@@ -101,8 +102,10 @@ class DryRun(Scope):
                 self.say("Checked", f"Files that fit: {len(found):,}, from {found[0].name}.")
             elif maker := self._writer_of(root_of(system) + pattern):
                 self.say("Note", f"No file fits yet. '{maker}' runs first, and would write it.")
-            elif is_awaited or files.is_awaited or self.task.spec.wait_for_file:
+            elif files.is_awaited or self.task.spec.wait_for_file:
                 self.say("Note", "No file fits yet. The task would wait.")
+            elif excuse:
+                self.say("Note", f"No file fits. {excuse}")
             else:
                 self.say("Failed", f"No file fits {pattern} in '{system.name}'.")
 

@@ -6,6 +6,7 @@ from typing import Any
 from taskmaster.loads.writers import Writer, writer_for
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
+from taskmaster.model.placeholders import uses_slot
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import SYSTEM_TYPES, AnySystem
 from taskmaster.tasks.base import TaskType
@@ -37,6 +38,9 @@ def writers_for(reader: ResolvedTask, tasks: Iterable[ResolvedTask]) -> list[Wri
     reader_type = TASK_TYPES[reader.spec.type]
     if not (files := reader_type.input(reader_type.parse(reader.spec))):
         return []
+    if all(uses_slot(text, reader.names.variables) for text in (files.path, files.destination)):
+        # Another slot's full load belongs in another place, so only this slot's file is read.
+        tasks = [task for task in tasks if mark_basis(task.spec)]
     found = (writer_for(reader, files.path, task, output) for task in tasks if (output := _output(task.spec)))
     return list(filter(None, found))
 

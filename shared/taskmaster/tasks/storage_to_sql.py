@@ -97,9 +97,12 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
             yield Problem((*here, "StagingTableName"), f"name a staging table {why}")
 
     def input(self, settings: StorageToSqlSettings) -> Input:
-        files = settings.source
+        files, target = settings.source, settings.target
+        destination = "" if target.mode == "Append" else f"{target.table_name} {target.replace_where}"
         numbered = files.data_file_name_chunk_postfix if files.format == "Parquet" else False
-        return Input(files.path(files.data_file_name), numbered, files.trigger_using_azure_storage_cache)
+        return Input(
+            files.path(files.data_file_name), numbered, files.trigger_using_azure_storage_cache, destination
+        )
 
     def templates(self, task: ResolvedTask, settings: StorageToSqlSettings) -> Iterator[Template]:
         files, target = settings.source, settings.target
@@ -114,7 +117,8 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
         target, table = settings.target, _table(dry, settings.target)
         dry.reads(dry.source, self.input(settings))
         if schema_file := settings.source.schema_file_name:
-            dry.reads(dry.source, Input(settings.source.path(schema_file)))
+            excuse = "Another task's Parquet needs none." if settings.source.format == "Parquet" else ""
+            dry.reads(dry.source, Input(settings.source.path(schema_file)), excuse=excuse)
         dry.say("Writes", f"The table {table} in '{dry.target.name}'")
         with dry.database(dry.target, create=target.auto_create_table) as db:
             for key, sql in _filled_sql(dry, target, db).items():
