@@ -73,6 +73,8 @@ def test_find_lists_files_by_prefix_in_name_order(blobs):
         put(blobs, name)
     for prefix in "", "a", "a/", "a/b", "a/b/", "b/", "z", ".":
         assert names(blobs, prefix) == sorted(name for name in written if name.startswith(prefix))
+    for prefix, shallow in ("", ["B", "a-b", "a.b", "a0", "b"]), ("a/b", ["a/b.c"]):
+        assert [info.name for info in blobs.find(prefix, deep=False)] == shallow
     assert blobs.stat("a") is None
     blobs.delete("a")
     with pytest.raises(FileNotFoundError):

@@ -118,14 +118,16 @@ def test_wildcards(tmp_path, pattern, expected):
 
 def listing(files, asked):
     return SimpleNamespace(
-        find=lambda prefix: asked.append(prefix) or [SimpleNamespace(name=f) for f in files]
+        find=lambda prefix, deep: asked.append((prefix, deep)) or [SimpleNamespace(name=f) for f in files]
     )
 
 
 def test_only_the_fixed_prefix_is_listed():
     asked = []
     match(listing([], asked), "in/20?4/*.csv")
-    assert asked == ["in/20"]
+    for pattern in ("*.csv", "in/a?.csv", "in/a**"):
+        match(listing([], asked), pattern)
+    assert asked == [("in/20", True), ("", False), ("in/a", False), ("in/a", True)]
 
 
 def test_stars_agree_with_fnmatch_and_many_of_them_still_finish():

@@ -117,8 +117,8 @@ class Blobs(_Resource, ABC):
     def stat(self, name: str) -> BlobInfo | None: ...
 
     @abstractmethod
-    def find(self, prefix: str) -> Iterator[BlobInfo]:
-        """Files at any depth whose names start with `prefix`, in name order. Never folders."""
+    def find(self, prefix: str, *, deep: bool = True) -> Iterator[BlobInfo]:
+        """Files whose names start with `prefix`, in name order. Unless `deep`, none in folders below it."""
 
     @abstractmethod
     def open(self, name: str) -> BinaryIO:

@@ -61,7 +61,8 @@ def match(blobs: Blobs, pattern: str) -> list[BlobInfo]:
     if prefix == pattern:
         found = [info] if (info := blobs.stat(pattern)) else []
     else:
-        found = [info for info in blobs.find(prefix) if fits(pattern, info.name)]
+        deep = "**" in pattern or "/" in pattern[len(prefix) :]
+        found = [info for info in blobs.find(prefix, deep=deep) if fits(pattern, info.name)]
     return [info for info in found if OWN_FOLDER not in info.name.split("/")[:-1]]
 
 

@@ -49,10 +49,12 @@ class AzureBlobs(Blobs):
         blob = self._properties(name)
         return _describe(name, blob) if blob else None
 
-    def find(self, prefix: str) -> Iterator[BlobInfo]:
+    def find(self, prefix: str, *, deep: bool = True) -> Iterator[BlobInfo]:
         check_blob_prefix(prefix)
         with self._explaining(), self._unless_missing():
-            listing = iter(self._container.list_blobs(prefix or None, include=["metadata"]))
+            lister = self._container.list_blobs if deep else self._container.walk_blobs
+            entries = lister(prefix or None, include=["metadata"])
+            listing = (entry for entry in entries if isinstance(entry, BlobProperties))
             for blob in listing:
                 if not _is_folder(blob):
                     yield _describe(blob.name, blob)

@@ -31,10 +31,10 @@ class FolderBlobs(Blobs):
     def stat(self, name: str) -> BlobInfo | None:
         return _describe(name, self._path(name))
 
-    def find(self, prefix: str) -> Iterator[BlobInfo]:
+    def find(self, prefix: str, *, deep: bool = True) -> Iterator[BlobInfo]:
         check_blob_prefix(prefix)
         folder, slash, start = prefix.rpartition("/")
-        return self._walk(self._path(folder) if folder else self._root, folder + slash, start)
+        return self._walk(self._path(folder) if folder else self._root, folder + slash, start, deep)
 
     def open(self, name: str) -> BinaryIO:
         path = self._path(name)
@@ -106,7 +106,7 @@ class FolderBlobs(Blobs):
             if _describe("", folder):
                 raise Permanent(f"Cannot write the file {path}: {folder} is a file, not a folder.")
 
-    def _walk(self, folder: Path, lead: str, start: str = "") -> Iterator[BlobInfo]:
+    def _walk(self, folder: Path, lead: str, start: str = "", deep: bool = True) -> Iterator[BlobInfo]:
         try:
             with os.scandir(folder) as listing:
                 names = sorted(
@@ -118,7 +118,7 @@ class FolderBlobs(Blobs):
             return
         for name in names:
             if name.endswith("/"):
-                yield from self._walk(folder / name, lead + name)
+                yield from self._walk(folder / name, lead + name) if deep else ()
             elif info := _describe(lead + name, folder / name):
                 yield info
 
