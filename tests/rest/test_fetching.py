@@ -128,6 +128,20 @@ def test_a_stored_page_does_not_keep_the_secret_in_its_link(secret):
     assert [record for page in stored for record in page["items"]] == RECORDS
 
 
+@pytest.mark.parametrize(
+    ("header", "reply", "shown"),
+    [
+        (KEY, "Invalid token: id, %22id%22", f"Invalid token: {KEY}, %22{KEY}%22"),
+        (f"user{KEY}", "No userid", f"No user{KEY}"),
+    ],
+)
+def test_a_short_secret_is_masked_without_garbling_words(header, reply, shown):
+    with HttpServer(in_turn(Reply(reply.encode(), 401))) as server, pytest.raises(Permanent) as caught:
+        fetch(server, "/videos", headers={"K": header}, secret="id")
+    assert shown in str(caught.value)
+    assert ("/videos" in str(caught.value)) == (header == KEY)
+
+
 def test_data_that_happens_to_match_a_short_secret_is_kept():
     with HttpServer(in_turn({"items": ["acme ltd"]})) as server:
         assert fetch(server, headers={"Tenant": KEY}, secret="acme") == ["acme ltd"]

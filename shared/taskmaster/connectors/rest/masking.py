@@ -13,6 +13,10 @@ from taskmaster.model.secret_refs import SecretRef
 # Shorter values can occur in data by chance.
 DISTINCTIVE_LENGTH = 12
 _EXCERPT_LENGTH = 300
+_JOINED = re.compile(r"[^\W_]\$InsertSecret|\$END[^\W_]", re.IGNORECASE)
+# The letters and digits that end an escape are no part of a word.
+_WORD_START = r"(?:(?<![^\W_])|(?<=%\w\w)|(?<=%25\w\w)|(?<=\\\w)|(?<=\\u\w{4}))"
+_WORD_END = r"(?![^\W_])"
 
 
 class Masker:
@@ -20,6 +24,13 @@ class Masker:
         self._credentials = credentials
         self._references: dict[str, SecretRef] = {}
         self._patterns: dict[tuple[str, ...], re.Pattern[str]] = {}
+        self._in_words = False
+
+    def watch(self, template: str) -> None:
+        """Once a request joins a secret to other letters, short ones are sought inside words too."""
+        if _JOINED.search(template):
+            self._in_words = True
+            self._patterns.clear()
 
     def resolve(self, name: str, vault: str | None) -> str:
         value = self._credentials.secret(name, vault)
@@ -34,7 +45,8 @@ class Masker:
             return text
         for_values = tuple(values)
         if for_values not in self._patterns:
-            self._patterns[for_values] = re.compile("|".join(f"({_spellings(value)})" for value in values))
+            groups = (f"({_spellings(value, self._in_words)})" for value in values)
+            self._patterns[for_values] = re.compile("|".join(groups))
         pattern = self._patterns[for_values]
         return pattern.sub(lambda match: str(self._references[values[(match.lastindex or 1) - 1]]), text)
 
@@ -88,9 +100,11 @@ def _strings_holding(body: bytes, anchors: list[bytes]) -> Iterator[tuple[int, i
             position = hit.end()
 
 
-def _spellings(value: str) -> str:
+def _spellings(value: str, in_words: bool) -> str:
     """A pattern for `value` as it is, in base64, or under any mix of URL, JSON and HTML escapes."""
     spellings = ["".join(map(_character_spellings, value))]
+    if not in_words and len(value) < DISTINCTIVE_LENGTH and (value.isalpha() or value.isdigit()):
+        spellings = [_WORD_START + spellings[0] + _WORD_END]
     data = value.encode()
     for skip in range(3):  # Inside longer text, base64 can start at any of three offsets.
         whole = data[skip : len(data) - (len(data) - skip) % 3]

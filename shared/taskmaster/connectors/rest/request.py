@@ -58,6 +58,7 @@ class Prepared:
         return url
 
     def _expand(self, setting: str, text: str, encode: Callable[[str], str]) -> str:
+        self._masker.watch(text)
         try:
             return expand(text, self._masker.resolve, encode)
         except ValueError as error:
