@@ -3,6 +3,7 @@ import json
 import pyarrow.parquet as pq
 import pytest
 
+from taskmaster.model.errors import Invalid
 from tests.support.lab import as_yaml, extract
 
 FIRST, SECOND = "orders/orders.0000000001.parquet", "orders/orders.0000000002.parquet"
@@ -141,3 +142,10 @@ def test_a_water_marked_load_prints_nothing_on_standard_error(lab, orders):
     for _ in range(2):
         done = lab.cli("run", "f")
         assert (done.returncode, done.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("system", [{"Type": "Odbc", "ConnectionString": "DSN=shop"}, None])
+def test_cdc_on_a_system_without_a_change_feed_is_refused_when_it_is_saved(lab, system):
+    lab.systems["shop"] = system or lab.systems["shop"]
+    with pytest.raises(Invalid, match="SourceSystem"):
+        lab.define(extract(Type="SqlCdcToStorage"))
