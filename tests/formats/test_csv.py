@@ -180,7 +180,6 @@ def test_files_are_joined_by_name_each_with_its_own_conventions():
             pa.timestamp("us", "UTC"),
             [datetime(2024, 1, 2, tzinfo=UTC)] * 2,
         ),
-        (["1970-01-01 00:00:00.0000001"], pa.timestamp("ns"), [100]),
         (["9999-12-31 00:00:00.0000000"], pa.timestamp("us"), [datetime(9999, 12, 31)]),
         (["23:59:59.5", "1:02 pm"], pa.time64("us"), [time(23, 59, 59, 500000), time(13, 2)]),
     ],
@@ -208,7 +207,9 @@ def test_a_type_is_given_when_every_value_survives_it(values, kind, expected):
         ["2024-02-30"],
         ["13/1/2024", "1/13/2024"],
         ["2024-01-02 10:00", "2024-01-02 10:00Z"],
-        ["2024-01-02 10:00:00.0000001", "9999-01-01 00:00:00"],
+        ["2024-01-02 10:00:00.0000001"],
+        ["0001-01-01T00:00:00+01:00"],
+        ["0000-01-01"],
     ],
 )
 def test_otherwise_text_stays_as_it_is(values):
@@ -265,13 +266,16 @@ def test_missing_words_and_odd_values_are_reported():
         (["1.5" + "0" * 50], MONEY, [D("1.5")]),
         (["9" * 50], pa.decimal256(60, 2), [D("9" * 50)]),
         (["0.10000000000000001"], pa.float64(), [0.1]),
+        (["1970-01-01 00:00:00.0000001"], pa.timestamp("ns"), [pa.scalar(100, pa.timestamp("ns"))]),
         (["Y", "0"], pa.bool_(), [True, False]),
         (["20240102", "2024-01-02 00:00:00"], pa.date32(), [date(2024, 1, 2)] * 2),
         (["0x00ff"], pa.binary(), [b"\0\xff"]),
     ],
 )
 def test_a_declared_type_wins(values, kind, expected):
-    assert column(values, declared={"V": kind}, remembered={"v": pa.int64()}).to_pylist() == expected
+    assert column(values, declared={"V": kind}, remembered={"v": pa.int64()}) == pa.chunked_array(
+        [expected], kind
+    )
 
 
 @pytest.mark.parametrize(
@@ -347,3 +351,7 @@ def test_whatever_a_csv_writer_writes_comes_back(seed):
     writer.writeheader()
     writer.writerows(rows)
     assert load(text.getvalue()).to_pylist() == rows
+
+
+def test_a_quoted_empty_value_is_a_row_in_a_file_of_one_column():
+    assert load('v\na\n""\n\n  \nb\n')["v"].to_pylist() == ["a", "", "b"]

@@ -1,5 +1,5 @@
 import io
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
 import pyarrow as pa
@@ -11,7 +11,7 @@ from taskmaster.model.errors import Permanent
 
 def read(content, **declared):
     data = content.encode() if isinstance(content, str) else content
-    files = JsonFiles([("a.json", lambda: io.BytesIO(data))], declared)
+    files = JsonFiles([("a.json", lambda: io.BytesIO(data))], declared, {})
     return [row for batch in files.batches() for row in batch.to_pylist()]
 
 
@@ -40,6 +40,25 @@ def test_one_indented_object_is_one_row():
         (["1e30", "1e-7"], [1e30, 1e-7]),
         (["true", "false"], [True, False]),
         (['"007"', '"NA"'], ["007", "NA"]),
+        (['"2024-02-29"', "null"], [date(2024, 2, 29), None]),
+        (
+            ['"2024-01-02T03:04:05.5"', '"9999-12-31"'],
+            [datetime(2024, 1, 2, 3, 4, 5, 500_000), datetime(9999, 12, 31)],
+        ),
+        (['"2024-01-02T03:04:05+01:00"'], [datetime(2024, 1, 2, 2, 4, 5, tzinfo=UTC)]),
+        (['"0001-01-01T00:00:00+01:00"'], ["0001-01-01T00:00:00+01:00"]),
+        (['"03:04:05"'], [time(3, 4, 5)]),
+        *(
+            (['"2024-01-02T03:04:05"', f'"{odd}"'], ["2024-01-02T03:04:05", odd])
+            for odd in (
+                "2023-02-29",
+                "2024-01-02T03:04:05Z",
+                "2024-01-02T03:04:05.1234567",
+                "",
+                "NA",
+                "25/03/2024",
+            )
+        ),
         (['"null"', "null"], ["null", None]),
         (["1", '"one"'], ["1", "one"]),
         (['{"a": [1.10]}', "[]"], ['{"a": [1.10]}', "[]"]),

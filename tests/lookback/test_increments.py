@@ -217,7 +217,7 @@ def test_the_clock_is_the_sources(db, loader, server):
 @pytest.mark.parametrize(
     ("column", "mark_type", "saved", "message"),
     [
-        ("id", "DateTime", None, "needs dates or timestamps"),
+        ("price", "DateTime", None, "needs dates or timestamps"),
         ("at", "BigInt", None, "needs whole numbers"),
         ("price", "BigInt", None, "needs whole numbers"),
         ("nothing", "BigInt", None, "must be one of the columns that are read: id, price, at"),
@@ -338,3 +338,43 @@ def test_a_query_with_integer_bounds(db, tmp_path):
     assert loader.ids() == [1, 100]
     db.run_script("INSERT INTO t VALUES (89), (90), (101)")
     assert loader.ids() == [90, 101]
+
+
+@only_on("sqlite")
+@pytest.mark.parametrize("unit", [1, 1000, 10**6, 10**9])
+def test_a_count_since_1970_is_a_time(db, loader, unit):
+    at = 1709287200 * unit
+    db.run_script(f"CREATE TABLE t (id int, at integer); INSERT INTO t VALUES (1, {at})")
+    assert (loader.load(), loader.mark) == ([(1, at)], "2024-03-01T10:00:00")
+    db.run_script(f"INSERT INTO t VALUES (2, {at - 3600 * unit}), (3, {at - 3601 * unit}), (4, NULL)")
+    assert (loader.ids(), loader.ids()) == ([2, 4], [])
+    loader.set_mark(None)
+    db.run_script("INSERT INTO t VALUES (5, 20240301)")
+    with pytest.raises(Permanent, match=r"20240301.*BigInt"):
+        loader.load()
+
+
+@only_on("sqlite")
+@pytest.mark.parametrize(("column", "mark_type"), [("at", "DateTime"), ("id", "BigInt")])
+def test_an_increment_leaves_old_rows_unread_and_keeps_their_types(db, tmp_path, column, mark_type):
+    db.run_script(
+        "CREATE TABLE t (id integer PRIMARY KEY, n int, price numeric, at datetime);"
+        "CREATE INDEX i ON t (at);"
+        "WITH RECURSIVE s (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM s WHERE i < 5000) "
+        "INSERT INTO t SELECT i, 'odd', 0.5, '2020-01-01 00:00:00' FROM s;"
+        "INSERT INTO t VALUES (50000, 1, 1, '2024-03-01 10:00:00')"
+    )
+    loader, steps = Loader(db, tmp_path, column, mark_type), []
+    loader.load()
+    db.run_script("INSERT INTO t VALUES (50001, 2, 2, '2024-03-01 10:00:01')")
+    db.link._connection.set_progress_handler(lambda: steps.append(1), 100)
+    assert [repr(row[:3]) for row in loader.load()] == ["(50001, '2', 2.0)"]
+    assert len(steps) * 100 < 5000
+
+
+@only_on("sqlite")
+def test_a_computed_column_of_a_query_with_bounds_is_typed_by_its_values(db, loader):
+    loader.relation = lambda *bounds: extraction_sql(*bounds).replace("id, v", "id * 2 AS twice")
+    db.run_script(KEYED)
+    insert(db, (1, "10:00:00"))
+    assert (loader.ids(), loader.ids()) == ([2], [])

@@ -77,7 +77,7 @@ class Site:
         return pa.Table.from_batches(self.db.read(self.table(name), columns, where), schema_of(columns))
 
     def select(self, sql):
-        columns = self.db.describe_query(self.sql(sql))
+        columns = self.db.describe(self.sql(sql))
         return pa.Table.from_batches(self.db.read(self.sql(sql), columns), schema_of(columns))
 
     def rows(self, name="t", where=""):

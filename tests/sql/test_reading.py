@@ -136,6 +136,13 @@ def test_a_script_counts_changed_rows_and_reports_a_late_error(site):
         site.run("SELECT 1; DELETE FROM nowhere")
 
 
+def test_a_script_that_leaves_its_transaction_open_fails(site):
+    site.run("CREATE TABLE @t (v int)\nGO\nBEGIN TRANSACTION; INSERT INTO @t VALUES (1)\nGO\nCOMMIT")
+    with pytest.raises(Permanent, match="COMMIT"):
+        site.run("BEGIN TRANSACTION; INSERT INTO @t VALUES (2)")
+    assert site.db.query(site.sql("SELECT v FROM @t")) == [(1,)]
+
+
 def test_a_timeout_stops_the_statement_and_keeps_the_session(site):
     slow = {"sqlserver": "WAITFOR DELAY '01:00'", "sqlite": ENDLESS}.get(site.kind, "SELECT pg_sleep(3600)")
     with pytest.raises(Transient, match="timeout"):
@@ -152,7 +159,7 @@ def test_cancel_stops_an_extract(pg, rows_first):
             db.cancel()
 
     sql = f"SELECT generate_series(1, {rows_first}) AS n UNION ALL SELECT 1 FROM pg_sleep(3600)"
-    columns = pg.db.describe_query(sql)
+    columns = pg.db.describe(sql)
     thread = threading.Thread(target=keep_cancelling, args=[pg.db])
     thread.start()
     try:
@@ -174,7 +181,7 @@ def test_an_error_late_in_an_extract_is_not_taken_for_its_end(pg):
 
 def test_an_extract_can_be_left_unfinished(pg):
     sql = "SELECT generate_series(1, 2000000000) AS n"
-    batches = pg.db.read(sql, pg.db.describe_query(sql))
+    batches = pg.db.read(sql, pg.db.describe(sql))
     assert next(batches)["n"][0].as_py() == 1
     batches.close()
     assert pg.db.query("SELECT 1") == [(1,)]
@@ -194,7 +201,7 @@ def test_a_password_may_hold_any_character(pg):
         system = system.model_copy(update={"connection_string": system.connection_string.split(";UID")[0]})
     with connect(system, FakeCredentials({"password": password})) as db:
         sql = "SELECT current_user::text AS who"
-        assert next(db.read(sql, db.describe_query(sql)))["who"].to_pylist() == [role]
+        assert next(db.read(sql, db.describe(sql)))["who"].to_pylist() == [role]
 
 
 def test_a_missing_sqlite_file_is_not_made_for_reading(lite, tmp_path):

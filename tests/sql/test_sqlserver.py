@@ -1,5 +1,6 @@
 """The SQL Server dialect over a recording connection. ScriptDom parses every statement that it sends."""
 
+from contextlib import nullcontext
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -8,11 +9,13 @@ import pyodbc
 import pytest
 
 from taskmaster.connectors.columns import Column
+from taskmaster.connectors.formats.schema_file import dump_schema, load_schema
 from taskmaster.connectors.sql.sqlserver_types import CONVERSIONS
 from taskmaster.model import systems
 from taskmaster.model.errors import Permanent, Transient
 from tests.sql.fake_sqlserver import FakeSqlServer, column
 from tests.sql.site import Site, changes
+from tests.support.increments import Loader
 
 ID = column("id", "int", key=True)
 
@@ -86,13 +89,8 @@ def test_an_extract_keeps_the_seventh_digit_and_converts_what_pyodbc_cannot_fetc
         Decimal("1.2345"),
     )
     server.answers["^SELECT CONVERT"] = [row]
-    at, zoned, clock, cost = (values[0] for values in mssql.read().columns)
-    assert (at.value, clock.value, cost.as_py()) == (100, 300, Decimal("1.2345"))
-    assert zoned.as_py() == datetime(2024, 1, 1, 10, 0, 0, 123_000, UTC)
+    assert mssql.rows() == [(row[0], datetime(2024, 1, 1, 10, 0, 0, 123_000, UTC), *row[2:])]
 
-    server.answers["^SELECT CONVERT"] = [("9999-12-31 23:59:59.9999999", *row[1:])]
-    with pytest.raises(Permanent, match=r"'at'.*9999"):
-        mssql.read()
     server.answers.clear()
     server.tables["dbo", "t"] = [column(name, name) for name in CONVERSIONS]
     assert mssql.read().num_columns == len(CONVERSIONS)
@@ -109,7 +107,7 @@ def test_an_extract_keeps_the_seventh_digit_and_converts_what_pyodbc_cannot_fetc
 )
 def test_any_select_can_be_filtered(server, mssql, sql):
     server.answers = {"dm_exec_describe": [("id", "int", 4, 10, 0, None)], r"^(WITH|SELECT \[id)": [(7,)]}
-    columns = mssql.db.describe_query(sql)
+    columns = mssql.db.describe(sql)
     [batch] = mssql.db.read(sql, columns, mssql.db.at_least(columns[0], -1))
     assert batch.to_pydict() == {"id": [7]}
     assert "WHERE [id] >= (-1)" in server.statements[-1]
@@ -129,6 +127,67 @@ def test_marks_allow_for_ticks_and_the_seventh_digit(server, mssql):
     old, new = mssql.db.describe(mssql.table())
     assert mssql.db.highest(mssql.table(), new, mssql.db.now(new)) == datetime(2024, 1, 1, 0, 0, 0, 1)
     assert "00:00:00.853" in mssql.db.at_least(old, datetime(2024, 1, 1, 0, 0, 0, 857_000))
+
+
+SEVEN_DIGITS = {
+    "datetime2": ["9999-12-31 23:59:59.9999999", "0001-01-01 00:00:00.0000000", None],
+    "datetimeoffset": ["9999-12-31 23:59:59.9999999Z", "2024-01-01 10:00:00.1234567Z", None],
+    "time": ["23:59:59.9999999", "00:00:00.0000000", None],
+}
+
+
+def test_times_with_seven_digits_reach_every_kind_of_target(server, mssql, make_site):
+    server.tables["dbo", "t"] = [column(name, name, scale=7) for name in SEVEN_DIGITS]
+    server.answers["^SELECT CONVERT"] = list(zip(*SEVEN_DIGITS.values(), strict=True))
+    rows, columns = mssql.read(), load_schema(dump_schema(mssql.db.describe(mssql.table())), "footer")
+    for site in make_site("sqlite"), make_site("postgres"):
+        site.load(rows, columns=columns)
+        assert site.read().to_pydict() == SEVEN_DIGITS
+    mssql.load(rows, name="copy", columns=columns)
+    [created] = server.ran("CREATE TABLE [dbo].[copy]")
+    assert all(f"[{name}] {name}(7)" in created for name in SEVEN_DIGITS)
+    assert server.inserted == [
+        ("9999-12-31T23:59:59.9999999", "9999-12-31T23:59:59.9999999+00:00", "23:59:59.9999999", 0),
+        ("0001-01-01T00:00:00.0000000", "2024-01-01T10:00:00.1234567+00:00", "00:00:00.0000000", 1),
+        (None, None, None, 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "sent"),
+    [
+        (datetime(9999, 12, 31), "9999-12-31T00:00:00.000000"),
+        ("2024-01-02", "2024-01-02T00:00:00.0000000"),
+        ("02/01/2024", None),
+        ("2024-01-02 00:00:00.00000001", None),
+    ],
+)
+def test_a_column_with_seven_digits_takes_timestamps_and_iso_text(server, mssql, value, sent):
+    server.tables["dbo", "t"] = [column("at", "datetime2", scale=7)]
+    with nullcontext() if sent else pytest.raises(Permanent, match="'at'"):
+        mssql.load({"at": [value]})
+    assert server.inserted == ([(sent, 0)] if sent else [])
+
+
+@pytest.mark.parametrize(("sql_type", "zone"), [("datetime2", ""), ("datetimeoffset", "Z")])
+def test_a_time_with_seven_digits_is_a_water_mark(server, mssql, tmp_path, sql_type, zone):
+    times = [f"{at}{zone}" for at in ("2024-01-01 10:00:00.0000001", "9999-12-31 23:59:59.9999999")]
+    server.tables["dbo", "t"] = [column("at", sql_type, scale=7)]
+    server.answers = {
+        r"MAX\(\[at": [times[:1]],
+        r"SYS\w*DATETIME": [(datetime(2025, 1, 1),)],
+        "^SELECT CONVERT": [(at,) for at in times],
+    }
+    loader = Loader(mssql.db, tmp_path)
+    loader.set_mark("2024-01-01 10:00")
+    assert (loader.ids(), loader.ids()) == (times, [])
+    assert loader.mark == "2024-01-01T10:00:00.000001" + (zone and "+00:00")
+
+
+def test_a_column_is_widened(server, mssql):
+    server.tables["dbo", "t"] = [column("n", "int")]
+    mssql.load({"n": [Decimal("2.75")]}, widen=True)
+    assert server.ran("ALTER") == ["ALTER TABLE [dbo].[t] ALTER COLUMN [n] decimal(12, 2) NULL"]
 
 
 def test_a_new_table_gets_types_that_lose_nothing(server, mssql):

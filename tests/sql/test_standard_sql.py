@@ -36,3 +36,10 @@ def test_a_failed_load_leaves_no_table(other):
     with pytest.raises(Permanent, match="null"):
         other.load({"id": [1, None]}, key=("id",))
     assert other.tables() == set()
+
+
+def test_a_script_must_end_its_transaction(other):
+    other.run("CREATE TABLE t (v int); BEGIN; INSERT INTO t VALUES (1); COMMIT")
+    with pytest.raises(Permanent, match="COMMIT"):
+        other.run("BEGIN; COMMIT; START TRANSACTION; INSERT INTO t VALUES (2) -- COMMIT")
+    assert other.rows() == [(1,)]

@@ -36,7 +36,7 @@ class Loader:
     def load(self, decide=True):
         """The delivered rows, as tuples."""
         query = self.relation(None, None) if callable(self.relation) else self.relation
-        columns = self.db.describe_query(query) if isinstance(query, str) else self.db.describe(query)
+        columns = self.db.declared(query)
         hashes = None if self.hashes is None else _Pipe(self.hashes)
         self.last = Increment(
             self.db,
@@ -52,7 +52,7 @@ class Loader:
         )
         rows = []
         for batch in self.last.batches():
-            assert batch.schema == schema_of(columns)
+            assert batch.schema == schema_of(self.last.columns)
             rows += zip(*map(_plain, batch.columns), strict=True)
         written = _Pipe()
         self.last.write_hashes(written)

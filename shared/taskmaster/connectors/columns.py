@@ -14,6 +14,8 @@ CHANGE_FIELDS = (
 )
 DELETE, INSERT, UPDATE = 1, 2, 4
 
+SCALED_TIMES = ("time", "datetime2", "datetimeoffset")
+
 
 @dataclass(frozen=True)
 class Column:
@@ -30,6 +32,11 @@ class Column:
     """-1 means unlimited."""
     precision: int | None = None
     scale: int | None = None
+
+
+def is_time_as_text(column: Column) -> bool:
+    """SQL Server's times with seven digits. No Arrow type has both those digits and the years 1 to 9999."""
+    return column.type == pa.string() and column.sql_type in SCALED_TIMES and column.scale == 7
 
 
 def schema_of(columns: list[Column]) -> pa.Schema:

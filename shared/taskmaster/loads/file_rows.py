@@ -1,7 +1,7 @@
 """The rows of several files as one stream, with one set of columns."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
 import pyarrow as pa
@@ -18,6 +18,15 @@ File = tuple[str, Callable[[], BinaryIO]]
 """A name, and how to open it."""
 
 _CHANGE_NAMES = frozenset(field.name for field in CHANGE_FIELDS)
+
+
+@dataclass(frozen=True)
+class KnownTypes:
+    declared: Mapping[str, pa.DataType]
+    """By the schema file."""
+    held: Mapping[str, pa.DataType]
+    """The target's other columns."""
+    may_widen: bool
 
 
 class Rows(Protocol):

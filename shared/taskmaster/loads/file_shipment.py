@@ -1,22 +1,23 @@
 """Chooses the files that a load to SQL reads, and how their rows are applied."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 from posixpath import dirname, join
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from taskmaster.backends.base import Blobs
-from taskmaster.connectors.columns import Column
+from taskmaster.connectors.columns import Column, is_time_as_text
 from taskmaster.connectors.formats.schema_file import load_schema
 from taskmaster.connectors.sql.database import Stored
 from taskmaster.connectors.sql.plan import choose_key, choose_mode
 from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
 from taskmaster.connectors.storage import match
 from taskmaster.loads.file_names import numbered
-from taskmaster.loads.file_rows import DeclaredRows, File, Rows
+from taskmaster.loads.file_rows import DeclaredRows, File, KnownTypes, Rows
 from taskmaster.loads.to_sql import Receipt, Shipment
 from taskmaster.loads.upstream import Delivery, Upstream, Writer
 from taskmaster.model.errors import Permanent, Transient
@@ -25,8 +26,16 @@ from taskmaster.model.instances import Outcome, Status
 _MAX_SCHEMA_BYTES = 4 << 20
 _FILES_LOGGED = 20
 
-ReadFiles = Callable[[Sequence[File], Mapping[str, pa.DataType]], Rows]
-"""Opens files of one format, given the types that are declared for their columns."""
+ReadFiles = Callable[[Sequence[File], KnownTypes], Rows]
+"""Opens files of one format."""
+
+
+@dataclass(frozen=True)
+class _Existing:
+    """The target's columns."""
+
+    columns: list[Column]
+    may_widen: bool
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,8 @@ class FileSource:
 
     def ship(self, plan: TargetPlan, target: SqlTarget, receipt: Receipt | None) -> Shipment | Outcome:
         """`plan` has the task's settings; what depends on the files is filled in here."""
-        existing = target.columns() or []
+        plan = replace(plan, widen=plan.create and plan.generate_merge and target.is_own())
+        existing = _Existing(target.columns() or [], plan.widen)
         if self.upstream.writers:
             return self._from_logs(plan, existing, receipt)
         names = self._listed()
@@ -53,7 +63,13 @@ class FileSource:
             return Outcome(status=Status.WARNING, rows=0, message=f"No file fits {self.pattern}.")
         rows = self._open(names, self.schema_file, existing)
         plan = _with_rows(replace(plan, keyless="Replace"), rows)
-        return Shipment(plan, self._logged(names, rows.batches()), {})
+        batches = self._logged(names, rows.batches())
+        if not existing.columns and not self.schema_file and _has_only_names(plan):
+            first = list(islice(batches, 1))
+            if not first:
+                self.log("The files have no rows to take types from, so no table is created yet.")
+            plan, batches = plan if first else replace(plan, columns=[]), chain(first, batches)
+        return Shipment(plan, batches, {})
 
     def _listed(self) -> list[str]:
         patterns = (
@@ -65,7 +81,7 @@ class FileSource:
         return []
 
     def _from_logs(
-        self, plan: TargetPlan, existing: list[Column], receipt: Receipt | None
+        self, plan: TargetPlan, existing: _Existing, receipt: Receipt | None
     ) -> Shipment | Outcome:
         if _has_wildcards(self.pattern):
             self.upstream.refuse_strangers(self._listed())
@@ -105,7 +121,7 @@ class FileSource:
                     f"'{delivery.writer.path}' replaced {delivery.files[0]} while it was being read."
                 )
 
-    def _open_loads(self, deliveries: list[Delivery], existing: list[Column]) -> DeclaredRows:
+    def _open_loads(self, deliveries: list[Delivery], existing: _Existing) -> DeclaredRows:
         names = [name for delivery in deliveries for name in delivery.files]
         # The writer's own schema file adds nothing to its data files, and may be newer than they are.
         is_writers = self.schema_file and any(
@@ -117,13 +133,18 @@ class FileSource:
             schema_file = beside if not is_writers and self.blobs.stat(beside) else None
         return self._open(names, schema_file, existing)
 
-    def _open(self, names: list[str], schema_file: str | None, existing: list[Column]) -> DeclaredRows:
+    def _open(self, names: list[str], schema_file: str | None, existing: _Existing) -> DeclaredRows:
         declared = self._read_schema(schema_file, names) if schema_file else []
-        types = {column.name.lower(): column for column in (*existing, *declared)}
+        named = {column.name.lower() for column in declared}
+        # Such a time column takes both timestamps and text, so the file's values choose.
+        held = {
+            column.name: pa.null() if is_time_as_text(column) else column.type
+            for column in existing.columns
+            if column.name.lower() not in named
+        }
+        known = KnownTypes({column.name: column.type for column in declared}, held, existing.may_widen)
         files = [(name, partial(self._stream, name)) for name in names]
-        return DeclaredRows(
-            self.read(files, {column.name: column.type for column in types.values()}), declared
-        )
+        return DeclaredRows(self.read(files, known), declared)
 
     def _read_schema(self, name: str, data_files: list[str]) -> list[Column]:
         if _has_wildcards(dirname(name)):
@@ -150,10 +171,18 @@ def _with_rows(plan: TargetPlan, rows: DeclaredRows) -> TargetPlan:
     return replace(plan, columns=rows.columns, changes=rows.has_changes)
 
 
-def _replaces(plan: TargetPlan, existing: list[Column]) -> bool:
+def _has_only_names(plan: TargetPlan) -> bool:
+    """As a header alone gives. Users' own SQL may need the table all the same."""
+    is_plain = plan.create and plan.generate_merge and not (plan.pre_copy_sql or plan.post_copy_sql)
+    return is_plain and all(column.type == pa.string() and not column.sql_type for column in plan.columns)
+
+
+def _replaces(plan: TargetPlan, existing: _Existing) -> bool:
     if not (plan.generate_merge and plan.columns):
         return False
-    return choose_mode(plan, choose_key(plan, [Stored(column, "") for column in existing])) == "Replace"
+    return (
+        choose_mode(plan, choose_key(plan, [Stored(column, "") for column in existing.columns])) == "Replace"
+    )
 
 
 def _since_last_start(deliveries: list[Delivery]) -> list[Delivery]:

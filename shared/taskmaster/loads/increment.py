@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +12,7 @@ import pyarrow as pa
 from taskmaster.connectors.columns import Column, schema_of
 from taskmaster.connectors.sql.database import Database, TableName
 from taskmaster.loads.lookback import HashedRows, LastWindow, Mask, NextWindow
-from taskmaster.loads.mark_column import Bound, MarkType, find_mark_column
+from taskmaster.loads.mark_column import Bound, MarkColumn, MarkType, find_mark_column
 from taskmaster.model.errors import Permanent
 
 BoundedQuery = Callable[[Bound | None, Bound | None], str]
@@ -22,7 +23,8 @@ class Increment:
     """`hashes` is read at once, and counts only if it was written with the mark `saved`.
 
     Without it, `saved` is a mark set by hand, or None for a first load. The attributes are final,
-    and `write_hashes` may be called, once `batches` is exhausted.
+    and `write_hashes` may be called, once `batches` is exhausted. `columns` are given as declared, and
+    the attribute has them as they are read.
     """
 
     def __init__(
@@ -42,25 +44,61 @@ class Increment:
         self.new_null_marks = 0
         self.passed_null_marks = 0
         """Rows with a null mark that count as delivered because the mark was set by hand."""
-        self._db, self._relation, self._columns = db, relation, columns
-        self._look_back, self._bounds_from = look_back, bounds_from
-        self._marks = self._source_marks = find_mark_column(db, columns, mark_column, mark_type)
-        if callable(relation) and bounds_from:
-            self._source_marks = find_mark_column(db, db.describe(bounds_from), mark_column, mark_type)
+        self._db, self._look_back = db, look_back
+        self._find_marks = partial(find_mark_column, db, name=mark_column, mark_type=mark_type)
+        self._marks = self._find_marks(columns)
         self._saved = None if saved is None else self._marks.parse(saved)
         last = None if hashes is None else LastWindow(hashes)
         self._last = last if last and last.mark == self._saved else None
         if self._last:
             self._last.load([column.name for column in columns], scratch)
         self._floor = self._next_floor = self._last.floor if self._last else self._saved
-        self._next = NextWindow(schema_of(columns), scratch)
+        # The mark is fixed first, so a row that arrives during the read lies in the next window.
+        if callable(relation):
+            self._open_query(relation, columns, bounds_from)
+        else:
+            self._open(relation, columns)
+        self._next = NextWindow(schema_of(self.columns), scratch)
+
+    def _open(self, relation: TableName | str, declared: list[Column]) -> None:
+        self.columns = self._typed(declared, relation, relation, self._marks.window(self._floor))
+        self._marks = self._checked_marks(self.columns)
+        self._reached = self._highest(self._marks, relation)
+        self._relation, self._where = relation, self._marks.window(self._floor)
+
+    def _open_query(self, query: BoundedQuery, declared: list[Column], table: TableName | None) -> None:
+        if table is None:
+            raise Permanent("ExtractionSQL with water mark placeholders needs TableName, to find the mark.")
+        marks = self._find_marks(self._db.declared(table))
+        marks = self._checked_marks(self._typed([marks.column], table, table, marks.window(self._floor)))
+        self._reached = self._highest(marks, table)
+        self._relation, self._where = query(*marks.query_bounds(self._floor, self._reached)), ""
+        self.columns = self._typed(declared, query(*marks.query_bounds(None, self._reached)), self._relation)
+        self._marks = self._checked_marks(self.columns)
+
+    def _typed(
+        self, declared: list[Column], whole: TableName | str, recent: TableName | str, where: str = ""
+    ) -> list[Column]:
+        """Looks at all rows only if the recent ones do not have the last load's types."""
+        if self._last:
+            columns = self._db.by_values(recent, declared, where, self._last.schema)
+            if set(schema_of(columns)) <= set(self._last.schema):
+                return columns
+        return self._db.by_values(whole, declared)
+
+    def _checked_marks(self, columns: list[Column]) -> MarkColumn:
+        marks = self._find_marks(columns)
+        marks.check()
+        return marks
+
+    def _highest(self, marks: MarkColumn, source: TableName | str) -> int | None:
+        return _greatest(self._saved, marks.highest(source, marks.at_least(self._saved)))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        # The mark is fixed first, so a row that arrives during the read lies in the next window.
-        mark = _greatest(self._saved, self._highest())
+        mark = self._reached
         if mark is not None:
             self._next_floor = _greatest(self._floor, self._marks.floor(mark, self._look_back))
-        for batch in self._read(mark):
+        for batch in self._db.read(self._relation, self.columns, self._where):
             new = self._sift(batch)
             if new.any():
                 yield _only(batch, new)
@@ -70,24 +108,6 @@ class Increment:
     def write_hashes(self, stream: BinaryIO) -> None:
         mark = None if self.mark is None else self._marks.parse(self.mark)
         self._next.write(stream, mark, self._next_floor)
-
-    def _highest(self) -> int | None:
-        source = self._bounds_from if callable(self._relation) else self._relation
-        if source is None:
-            raise Permanent("ExtractionSQL with water mark placeholders needs TableName, to find the mark.")
-        return self._source_marks.highest(source)
-
-    def _read(self, mark: int | None) -> Iterator[pa.RecordBatch]:
-        if callable(self._relation):
-            query = self._relation(*self._source_marks.query_bounds(self._floor, mark))
-            return self._db.read(query, self._columns)
-        where = ""
-        if self._floor is not None:
-            column = self._marks.column
-            where = self._db.at_least(column, self._marks.bound(self._floor))
-            if column.nullable:
-                where = f"({where}) OR {self._db.quote(column.name)} IS NULL"
-        return self._db.read(self._relation, self._columns, where)
 
     def _sift(self, batch: pa.RecordBatch) -> Mask:
         """Remembers the rows of the next window, and says which rows are new."""

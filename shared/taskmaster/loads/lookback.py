@@ -58,13 +58,13 @@ class LastWindow:
             self.mark: int | None = header["mark"]
             self.floor: int | None = header["floor"]
             self._rows: int = header["rows"]
-            self._schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(header["schema"])))
+            self.schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(header["schema"])))
         except (ValueError, KeyError, TypeError) as error:
             raise _damaged() from error
 
     def load(self, names: list[str], scratch: Path) -> None:
         """Reads the hashes, for comparison with rows that have the columns `names`."""
-        self._dropped = [name for name in self._schema.names if name not in names]
+        self._dropped = [name for name in self.schema.names if name not in names]
         self._claimed = np.zeros(self._rows, np.uint32)
         if not self._rows:
             return
@@ -99,7 +99,7 @@ class LastWindow:
 
     def _as_before(self, rows: HashedRows) -> Digests:
         sums = np.zeros((2, rows.batch.num_rows), WORD)
-        for field in self._schema:
+        for field in self.schema:
             if field.name not in self._dropped:
                 index = rows.batch.schema.get_field_index(field.name)
                 values = rows.batch.column(index)
@@ -110,13 +110,13 @@ class LastWindow:
         return _digests(sums)
 
     def _without_dropped_columns(self) -> Digests:
-        width = len(self._schema)
+        width = len(self.schema)
         if self._rows * width > MAX_WINDOW_CELLS:
             raise Permanent(
                 f"The source no longer has the column {', '.join(self._dropped)}, and the {self._rows:,} "
                 f"rows in the look-back are too many to compare without it. {_START_AGAIN}"
             )
-        kept = [name not in self._dropped for name in self._schema.names]
+        kept = [name not in self._dropped for name in self.schema.names]
         sums = np.zeros((2, self._rows), WORD)
         chunks = self._read(self._rows, width * WORD.itemsize)
         sums[0] = np.concatenate([np.frombuffer(c, WORD).reshape(-1, width)[:, kept].sum(1) for c in chunks])

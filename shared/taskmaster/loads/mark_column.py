@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from taskmaster.connectors.columns import Column
-from taskmaster.connectors.sql.database import Database, TableName
+from taskmaster.connectors.sql.database import Database, TableName, has_zone
 from taskmaster.connectors.sql.names import find_name
 from taskmaster.connectors.sql.sqlite import SQLite
 from taskmaster.model.errors import Permanent
@@ -40,7 +40,11 @@ class MarkColumn(ABC):
         """The column's values as int64."""
 
     @abstractmethod
-    def highest(self, relation: TableName | str) -> int | None: ...
+    def highest(self, relation: TableName | str, where: str) -> int | None: ...
+
+    @abstractmethod
+    def check(self) -> None:
+        """Refuses a column of the wrong type."""
 
     @abstractmethod
     def floor(self, mark: int, look_back: timedelta | int) -> int:
@@ -50,8 +54,31 @@ class MarkColumn(ABC):
         """Bounds with which a user's `> lower AND <= upper` finds at least the rows between the two."""
         return floor, mark
 
+    def at_least(self, number: int | None) -> str:
+        return "" if number is None else self._db.at_least(self.column, self.bound(number))
+
+    def window(self, floor: int | None) -> str:
+        """A predicate for the rows above `floor`, and those with no mark."""
+        where = self.at_least(floor)
+        if where and self.column.nullable:
+            return f"({where}) OR {self._db.quote(self.column.name)} IS NULL"
+        return where
+
+    def _wrong_type(self, mark_type: MarkType, needs: str) -> Permanent:
+        return Permanent(
+            f"The column {self.column.name} has the type {self.column.sql_type or self.column.type}, and a "
+            f"{mark_type} water mark needs {needs}. Change the water mark's Column or Type."
+        )
+
 
 class _Integers(MarkColumn):
+    def check(self) -> None:
+        kind = self.column.type
+        # A decimal of any size is read as text, and so is an untyped SQLite column while it is empty.
+        is_unsized = pa.types.is_string(kind) and self.column.sql_type in ("numeric", "decimal", "")
+        if not (pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0) or is_unsized):
+            raise self._wrong_type("BigInt", "whole numbers")
+
     def parse(self, text: str) -> int:
         try:
             return int(text)
@@ -73,8 +100,8 @@ class _Integers(MarkColumn):
                 f"number: {error}"
             ) from error
 
-    def highest(self, relation: TableName | str) -> int | None:
-        value = self._db.highest(relation, self.column)
+    def highest(self, relation: TableName | str, where: str) -> int | None:
+        value = self._db.highest(relation, self.column, where=where)
         if isinstance(value, datetime):
             raise Permanent(f"The column {self.column.name} holds times. Make the water mark a DateTime.")
         return value
@@ -87,6 +114,10 @@ class _Integers(MarkColumn):
 
 class _Times(MarkColumn):
     """A time without a zone counts as UTC wherever it meets one that has a zone."""
+
+    def check(self) -> None:
+        if not self._db.holds_times(self.column):
+            raise self._wrong_type("DateTime", "dates or timestamps")
 
     def parse(self, text: str) -> int:
         try:
@@ -103,9 +134,10 @@ class _Times(MarkColumn):
     def bound(self, number: int) -> datetime:
         lowest, highest = (_microseconds(limit) for limit in (datetime.min, datetime.max))  # noqa: DTZ901
         time = _EPOCH + min(max(number, lowest), highest) * _MICROSECOND
-        return time if getattr(self.column.type, "tz", None) else time.replace(tzinfo=None)
+        return time if has_zone(self.column) else time.replace(tzinfo=None)
 
     def numbers(self, values: pa.Array) -> pa.Array:
+        values = self._db.as_times(values, self.column)
         if pa.types.is_timestamp(values.type) and values.type.unit == "ns":
             values = pc.ceil_temporal(values.cast(pa.timestamp("ns")), unit="microsecond")
         try:
@@ -113,8 +145,8 @@ class _Times(MarkColumn):
         except pa.ArrowInvalid:  # Text with zones, or with more than six decimals.
             return pa.array([v if v is None else self.parse(v) for v in values.to_pylist()], pa.int64())
 
-    def highest(self, relation: TableName | str) -> int | None:
-        value = self._db.highest(relation, self.column, at_most=self._db.now(self.column))
+    def highest(self, relation: TableName | str, where: str) -> int | None:
+        value = self._db.highest(relation, self.column, self._db.now(self.column), where)
         assert not isinstance(value, int)
         return None if value is None else _microseconds(value)
 
@@ -127,6 +159,11 @@ class _Times(MarkColumn):
         return lowest - (lowest % _DAY if dated else 0) - 1
 
     def query_bounds(self, floor: int | None, mark: int | None) -> tuple[Bound | None, Bound | None]:
+        if pa.types.is_integer(self.column.type):
+            raise Permanent(
+                f"The placeholders of a DateTime water mark are text, and {self.column.name} holds numbers. "
+                "Make the water mark a BigInt, or leave the placeholders out."
+            )
         # The query may show only milliseconds, and SQLite compares times as text, whatever their zone.
         margin = 2 * _DAY if isinstance(self._db, SQLite) else 0
         return (
@@ -143,21 +180,7 @@ def find_mark_column(db: Database, columns: list[Column], name: str, mark_type: 
             f"{', '.join(column.name for column in columns)}."
         )
     column = next(column for column in columns if column.name == spelling)
-    kind = column.type
-    is_text = pa.types.is_string(kind)
-    # A decimal of any size is read as text, and so is an untyped SQLite column while it is empty.
-    is_unsized = is_text and column.sql_type in ("numeric", "decimal", "")
-    is_whole = pa.types.is_integer(kind) or (pa.types.is_decimal(kind) and kind.scale <= 0) or is_unsized
-    is_time = pa.types.is_timestamp(kind) or pa.types.is_date(kind) or (is_text and isinstance(db, SQLite))
-    if mark_type == "BigInt" and is_whole:
-        return _Integers(db, column)
-    if mark_type == "DateTime" and is_time:
-        return _Times(db, column)
-    raise Permanent(
-        f"The column {column.name} has the type {column.sql_type or kind}, and a {mark_type} water mark "
-        f"needs {'whole numbers' if mark_type == 'BigInt' else 'dates or timestamps'}. "
-        "Change the water mark's Column or Type."
-    )
+    return (_Integers if mark_type == "BigInt" else _Times)(db, column)
 
 
 def _microseconds(time: datetime) -> int:

@@ -90,17 +90,17 @@ class MarkedExtract(_ToParquet):
     ) -> None:
         from taskmaster.loads.increment import Increment
 
-        super().__init__(book, columns)
         assert mark.type != "lsn"
         state, saved = book.state(), book.saved_mark(basis)
-        # A table whose marks are all null has been read although it has no mark.
-        self.starts_over = saved is None and state.hashes is None
         self._basis, self._column, self._notice = basis, mark.column, notice
         self._folder = f"hashes/{book.instance.task_id}/"
         with book.blobs.open(state.hashes) if state.hashes else nullcontext() as hashes:
             self._increment = Increment(
                 db, relation, columns, mark.column, mark.type, saved, mark.reach, hashes, scratch, table
             )
+        super().__init__(book, self._increment.columns)
+        # A table whose marks are all null has been read although it has no mark.
+        self.starts_over = saved is None and state.hashes is None
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         yield from self._increment.batches()

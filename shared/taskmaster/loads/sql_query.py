@@ -24,19 +24,21 @@ _EARLIEST = {"datetime": "1753-01-01", "smalldatetime": "1900-01-01"}
 def describe(
     db: Database, table: TableName | None, sql: str | None, mark: WaterMark | None
 ) -> tuple["TableName | str | BoundedQuery", list[Column]]:
-    own = db.describe(table) if table else []
+    """With a mark the types are only as declared, because an increment looks at its own rows."""
+    columns_of = db.declared if mark else db.describe
     if not sql:
         assert table
-        return table, own
+        return table, columns_of(table)
+    own = db.declared(table) if table else []
     sql = sql.replace("<batchcount>", "1").replace("<item>", "1")  # The whole read is one chunk.
     if mark:
         sql = sql.replace("{incrementalField}", mark.column)
     if not (mark and any(name in sql for name in (*_LOWER, _UPPER))):
-        return sql, _with_key(db.describe_query(sql), own)
+        return sql, _with_key(columns_of(sql), own)
     by_name = {column.name: column for column in own}
     lowest = _lowest(by_name[require_name(mark.column, list(by_name), "column", str(table))], mark)
     query = partial(_bounded, sql, lowest)
-    return query, _with_key(db.describe_query(query(None, None)), own)
+    return query, _with_key(columns_of(query(None, None)), own)
 
 
 def _bounded(sql: str, lowest: str, lower: datetime | int | None, upper: datetime | int | None) -> str:

@@ -1,20 +1,18 @@
 """Settings that say which files to read, and in what format."""
 
 import codecs
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from posixpath import splitext
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from taskmaster.model.base import one_of
 from taskmaster.tasks.settings import Files, Flag, RelativePath
 
 if TYPE_CHECKING:
-    import pyarrow as pa
-
-    from taskmaster.loads.file_rows import File, Rows
+    from taskmaster.loads.file_rows import File, KnownTypes, Rows
 
 Format = Literal["Parquet", "Csv", "Json"]
 
@@ -44,6 +42,13 @@ def _check_delimiter(text: str) -> str:
     return text
 
 
+def _texts(value: Any) -> list[str]:
+    texts = list(value) if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(text, str) for text in texts):
+        raise ValueError("put each text in quotes, like ['NULL', '-999']")
+    return texts
+
+
 class SourceFiles(Files):
     type: Annotated[Format | None, one_of("Parquet", "Csv", "Json")] = None
     """By default, what the file's extension says."""
@@ -69,6 +74,8 @@ class SourceFiles(Files):
     """Csv. What to do with a last row that looks like a total. Unset, such a row fails the load."""
     backslash_escapes: Flag = False
     """Csv. Inside quotes a backslash escapes a quote, as Data Factory writes them."""
+    null_values: Annotated[tuple[str, ...], BeforeValidator(_texts)] = ()
+    """Csv. Texts that mean null in any column, such as `NA` or `\\N`."""
 
     @model_validator(mode="after")
     def _has_format(self) -> Self:
@@ -86,18 +93,19 @@ class SourceFiles(Files):
     def _extension(self) -> str:
         return splitext(self.data_file_name)[1].casefold()
 
-    def read(
-        self, files: Sequence["File"], declared: Mapping[str, "pa.DataType"], notice: Callable[[str], None]
-    ) -> "Rows":
+    def read(self, files: Sequence["File"], known: "KnownTypes", notice: Callable[[str], None]) -> "Rows":
         if self.format == "Parquet":
             from taskmaster.loads.file_rows import ParquetFiles
 
             return ParquetFiles(files)
+        # Without a header, a schema file lists all of the file's columns.
+        held = {} if known.declared and not self.first_row_as_header else known.held
+        declared, remembered = (known.declared, held) if known.may_widen else ({**known.declared, **held}, {})
         if self.format == "Json":
             from taskmaster.connectors.formats.json_files import JsonFiles
 
-            return JsonFiles(files, declared)
+            return JsonFiles(files, declared, remembered)
         from taskmaster.connectors.formats.csv_files import CsvFiles, CsvOptions
 
         options = CsvOptions(**{field.name: getattr(self, field.name) for field in fields(CsvOptions)})
-        return CsvFiles(files, options, declared, {}, notice)
+        return CsvFiles(files, options, declared, remembered, notice)

@@ -15,6 +15,7 @@ from taskmaster.connectors.formats.csv_layout import NUMBER_OR_DATE
 from taskmaster.connectors.formats.csv_options import CsvOptions
 from taskmaster.connectors.formats.csv_survey import Ambiguous, Survey, allowed_readings
 from taskmaster.connectors.formats.csv_text import Block, CsvText
+from taskmaster.connectors.formats.text_typing import by_folded_name
 from taskmaster.connectors.formats.text_values import DATES, NUMBERS, family_of
 from taskmaster.connectors.overlap import read_ahead
 from taskmaster.model.errors import Permanent
@@ -40,11 +41,8 @@ class CsvFiles:
     ) -> None:
         self._sources = files
         self._options = options
-        self._declared_names = list(declared)
-        self._declared, self._remembered = (
-            {name.casefold(): kind for name, kind in types.items() if kind != pa.null()}
-            for types in (declared, remembered)
-        )
+        self._declared_names = [*declared, *remembered]
+        self._declared, self._remembered = by_folded_name(declared), by_folded_name(remembered)
         self._notice = notice
         self._noticed: set[str] = set()
         # The readings that fit what has been read of a file's column so far.
@@ -110,8 +108,6 @@ class CsvFiles:
             self._say(f"Column '{self._names[key]}' stays text because of {odd[:100]!r}")
         if kind is None:
             return pa.string() if earlier is None else earlier  # Reading it then finds the value to blame.
-        if earlier is not None and kind != earlier:
-            self._say(f"Column '{self._names[key]}' was widened from {earlier} to {kind}")
         return kind
 
     def _blocks(self) -> Generator[Block, None, None]:

@@ -20,6 +20,7 @@ class CsvOptions:
     """What to do with a last row that looks like a total. Without an answer, it is an error."""
     backslash_escapes: bool = False
     """Inside quotes, a backslash escapes a quote or a backslash, as Data Factory writes them."""
+    null_values: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.delimiter == r"\t":

@@ -107,11 +107,15 @@ class CsvText:
                 raise self._too_long(*next(islice(records.rows(self.layout.delimiter), row, None)))
         arrays = arrays[: len(names)]
         blank = _rows_that_are(arrays, [""] * len(names))
+        if blank is not None and len(names) == 1:  # There, "" is how programs write a row without a value.
+            blank = pc.and_(blank, pc.not_equal(arrays[0], "").fill_null(True))
         repeated = _rows_that_are(arrays, header) if len(header) > 1 else None
         kept = None
         if dropped := [rows for rows in (blank, repeated) if rows is not None]:
             kept = pc.indices_nonzero(pc.invert(reduce(pc.or_, dropped)))
             arrays = [array.take(kept) for array in arrays]
+        if nulls := self._options.null_values:
+            arrays = [pc.if_else(pc.is_in(array, pa.array(nulls)), None, array) for array in arrays]
         blanks, repeats = (0 if rows is None else rows.true_count for rows in (blank, repeated))
         return Block(
             self, dict(zip(names, arrays, strict=True)), records, kept, has_short_rows, blanks, repeats

@@ -1,7 +1,7 @@
 """Reads JSON records as one table: JSON Lines, or a document that is a list of objects.
 
-Numbers are typed from their text, so none passes through a float. Strings stay text unless a type
-is declared, and a nested value becomes its JSON text.
+Numbers are typed from their text, so none passes through a float. Strings stay text unless they are all
+ISO 8601 dates or times, and a nested value becomes its JSON text.
 """
 
 import codecs
@@ -17,8 +17,8 @@ from msgspec import Raw
 
 from taskmaster.connectors.casting import cast_exact
 from taskmaster.connectors.columns import Column, schema_of
-from taskmaster.connectors.formats.text_typing import Profile, choose_type
-from taskmaster.connectors.formats.text_values import NUMBERS
+from taskmaster.connectors.formats.text_typing import Profile, by_folded_name, choose_type
+from taskmaster.connectors.formats.text_values import CLOCK, DATES, NUMBERS, family_of
 from taskmaster.model.errors import Permanent
 
 MAX_DOCUMENT_BYTES = 64 << 20
@@ -29,7 +29,9 @@ _BLOCK_BYTES = 2 << 20
 Record = dict[str, Raw]
 _RECORD = msgspec.json.Decoder(Record)
 _DOCUMENT = msgspec.json.Decoder(list[Raw])
-_KINDS = {'"': "text", "{": "text", "[": "text", "t": "boolean", "f": "boolean"}
+_KINDS = {'"': "string", "{": "nested", "[": "nested", "t": "boolean", "f": "boolean"}
+_TIME = r"\d\d:\d\d:\d\d(\.\d{1,9})?"
+_ISO = rf'^"([0-9]{{4}}-\d\d-\d\d([T ](\d\d:\d\d|{_TIME})(Z|[-+]\d\d(:?\d\d)?)?)?|{_TIME})"$'
 
 
 class _Values:
@@ -38,28 +40,41 @@ class _Values:
     def __init__(self) -> None:
         self._kinds: set[str] = set()
         self._numbers = Profile(["."])
+        self._times = Profile([DATES[0], *CLOCK])
 
     def add(self, tokens: pa.Array) -> None:
         firsts = pc.utf8_slice_codeunits(tokens.drop_null(), 0, 1).unique().to_pylist()
         self._kinds |= {_KINDS.get(first, "number") for first in firsts}
         if self._kinds == {"number"}:
             self._numbers.add(tokens)
+        elif self._kinds == {"string"} and self._times.fits:
+            if pc.match_substring_regex(tokens, _ISO).false_count:
+                self._times.fits.clear()
+            self._times.add(pc.ascii_trim(tokens, '"'))
 
-    def type(self) -> pa.DataType:
-        if self._kinds == {"number"} and (needs := self._numbers.fits.get(".")):
-            return (
-                choose_type(NUMBERS, needs._replace(is_code=False, is_surely_number=True), None)
-                or pa.string()
-            )
-        return pa.bool_() if self._kinds == {"boolean"} else pa.string()
+    def type(self, earlier: pa.DataType | None) -> pa.DataType:
+        """With an `earlier` type, that or a wider one."""
+        kind = pa.bool_() if self._kinds == {"boolean"} and earlier is None else None
+        profile = self._numbers if self._kinds == {"number"} else self._times
+        for family in (NUMBERS, DATES, CLOCK) if self._kinds in ({"number"}, {"string"}) else ():
+            if (needs := profile.fits.get(family[0])) and (earlier is None or family_of(earlier) is family):
+                if family is NUMBERS:
+                    needs = needs._replace(is_code=False, is_surely_number=True)
+                kind = choose_type(family, needs, earlier)
+        return next(choice for choice in (kind, earlier, pa.string()) if choice is not None)
 
 
 class JsonFiles:
+    """`declared` types always win. `remembered` ones, from earlier loads, are kept or widened."""
+
     def __init__(
-        self, files: Sequence[tuple[str, Callable[[], BinaryIO]]], declared: Mapping[str, pa.DataType]
+        self,
+        files: Sequence[tuple[str, Callable[[], BinaryIO]]],
+        declared: Mapping[str, pa.DataType],
+        remembered: Mapping[str, pa.DataType],
     ) -> None:
         self._files = files
-        self._declared = {name.casefold(): kind for name, kind in declared.items()}
+        self._declared, self._remembered = by_folded_name(declared), by_folded_name(remembered)
 
     def columns(self) -> list[Column]:
         """The union of the records' keys."""
@@ -85,7 +100,10 @@ class JsonFiles:
                 values = seen.setdefault(key, _Values())
                 if key.casefold() not in self._declared:
                     values.add(_tokens(records, key))
-        return [Column(key, self._declared.get(key.casefold()) or seen[key].type()) for key in seen]
+        return [Column(key, self._type_of(key.casefold(), values)) for key, values in seen.items()]
+
+    def _type_of(self, key: str, values: _Values) -> pa.DataType:
+        return self._declared[key] if key in self._declared else values.type(self._remembered.get(key))
 
     def _blocks(self) -> Iterator[tuple[str, list[Record]]]:
         for name, open_file in self._files:

@@ -1,6 +1,6 @@
 """Chooses a type for a column of text from all of its values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ _INT64_DIGITS = 19  # Decimals get as many before the point, which leaves room f
 _MOST_DIGITS = 38
 _MOST_DECIMAL_PLACES = 10  # Beyond this, values are measurements rather than amounts.
 _NANOSECOND_RANGE = 2**63 // 1000
+_YEARS_1_TO_9999 = range(-62_135_596_800 * 10**6, 253_402_300_800 * 10**6)
 
 
 class Needs(NamedTuple):
@@ -43,6 +44,11 @@ class Needs(NamedTuple):
     beyond_nanoseconds: bool = False
     has_zones: bool = False
     lacks_zones: bool = False
+
+
+def by_folded_name(types: Mapping[str, pa.DataType]) -> dict[str, pa.DataType]:
+    """The null type leaves the choice to the values."""
+    return {name.casefold(): kind for name, kind in types.items() if kind != pa.null()}
 
 
 def combine(needs: Iterable[Needs]) -> Needs:
@@ -106,6 +112,8 @@ def choose_type(family: tuple[str, ...], needs: Needs, earlier: pa.DataType | No
         return _number_type(needs) if earlier is None else _wider_number_type(needs, earlier)
     if family is BOOLEANS:
         return pa.bool_()
+    if needs.has_nanoseconds and earlier is None:
+        return None  # Few databases have a type with so many digits.
     unit = "ns" if needs.has_nanoseconds or getattr(earlier, "unit", None) == "ns" else "us"
     if family is CLOCK:
         return pa.time64(unit)
@@ -165,11 +173,12 @@ def _needs(values: pa.Array, result: pa.Array, reading: str) -> Needs:
         return Needs(is_code=is_code, has_nanoseconds=is_fine)
     has_zones = bool(getattr(result.type, "tz", None))
     micros = result if is_fine else result.cast(pa.timestamp("us", "UTC" if has_zones else None))
+    low, high = pc.min_max(micros.view(pa.int64())).as_py().values()
     return Needs(
+        is_code=not is_fine and not (low in _YEARS_1_TO_9999 and high in _YEARS_1_TO_9999),
         has_times=pa.types.is_timestamp(result.type),
         has_nanoseconds=is_fine,
-        beyond_nanoseconds=not is_fine
-        and pc.max(pc.abs(micros.view(pa.int64()))).as_py() >= _NANOSECOND_RANGE,
+        beyond_nanoseconds=not is_fine and max(-low, high) >= _NANOSECOND_RANGE,
         has_zones=has_zones,
         lacks_zones=not has_zones,
     )

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 import pyarrow as pa
 
 from taskmaster.connectors.casting import cast_exact
-from taskmaster.connectors.columns import Column, schema_of
+from taskmaster.connectors.columns import Column, is_time_as_text, schema_of
 from taskmaster.connectors.sql.link import Link, Row
 from taskmaster.connectors.sql.names import TableName, find_name, suggestion
 from taskmaster.connectors.sql.scripts import Syntax
@@ -95,8 +95,17 @@ class Database(ABC):
 
     def run_script(self, sql: str, timeout: timedelta | None = None) -> int:
         """Runs users' SQL, and returns the number of rows changed."""
+        before = self._open_transactions()
         with self.time_limit(timeout) if timeout else nullcontext():
-            return sum(self.execute(batch) for batch in self.syntax.batches(sql))
+            rows = sum(self.execute(batch) for batch in self.syntax.batches(sql))
+        if not before and self._open_transactions():
+            self.link.execute("ROLLBACK")
+            raise Permanent("The SQL left a transaction open, so that was rolled back. End it with COMMIT.")
+        return rows
+
+    def _open_transactions(self) -> int:
+        """Zero where the database cannot tell."""
+        return 0
 
     @contextmanager
     def time_limit(self, timeout: timedelta) -> Iterator[None]:
@@ -159,11 +168,25 @@ class Database(ABC):
         hint = f" Did you mean {elsewhere[0]!r}?" if elsewhere else nearest
         raise Permanent(f"The table {str(table)!r} does not exist, or this user may not see it.{hint}")
 
-    def describe(self, table: TableName) -> list[Column]:
-        return [stored.column for stored in self.catalog(self.resolve(table))]
+    def describe(self, relation: TableName | str) -> list[Column]:
+        """The columns of a table or a user's SELECT, with types that hold all of their values."""
+        return self.by_values(relation, self.declared(relation))
 
-    def describe_query(self, sql: str) -> list[Column]:
-        columns = self._query_columns(self.syntax.trimmed(sql))
+    def by_values(
+        self,
+        relation: TableName | str,
+        columns: list[Column],
+        where: str = "",
+        usual: pa.Schema | None = None,
+    ) -> list[Column]:
+        """Where declarations do not bind, types that the rows fit. A `usual` type is tried first."""
+        return columns
+
+    def declared(self, relation: TableName | str) -> list[Column]:
+        """The columns as the catalog has them. No row is read."""
+        if isinstance(relation, TableName):
+            return [stored.column for stored in self.catalog(self.resolve(relation))]
+        columns = self._query_columns(self.syntax.trimmed(relation))
         names = [column.name for column in columns]
         if not names:
             raise Permanent("The query returns no columns. Write one SELECT statement.")
@@ -214,16 +237,23 @@ class Database(ABC):
     def _clock(self, utc: bool) -> str:
         return "SELECT {fn NOW()}"
 
+    def holds_times(self, column: Column) -> bool:
+        return bool(pa.types.is_timestamp(column.type) or pa.types.is_date(column.type))
+
+    def as_times(self, values: pa.Array, column: Column) -> pa.Array:
+        """Turns the dialect's own ways to keep a time into timestamps."""
+        return values
+
     def highest(
-        self, relation: TableName | str, column: Column, at_most: datetime | None = None
+        self, relation: TableName | str, column: Column, at_most: datetime | None = None, where: str = ""
     ) -> datetime | int | None:
         """The column's largest value that is not above `at_most`."""
         name = self.quote(column.name)
-        where = f"{name} <= {self._bound(column, at_most)}" if at_most else ""
-        sql = self._select(self._field(f"MAX({name})", column), relation, where)
+        limit = f"{name} <= {self._bound(column, at_most)}" if at_most else ""
+        sql = self._select(self._field(f"MAX({name})", column), relation, all_of(where, limit))
         self.on_statement(sql)
         [[values]] = self._fetch(sql, [column])
-        return as_mark(values, column)
+        return as_mark(values if pa.types.is_integer(values.type) else self.as_times(values, column), column)
 
     def at_least(self, column: Column, bound: datetime | int) -> str:
         """A predicate for every row at or above `bound`. It may let in a few lower rows."""
@@ -233,8 +263,14 @@ class Database(ABC):
         return self.literal(in_terms_of(column, bound) if isinstance(bound, datetime) else bound)
 
 
+def all_of(*predicates: str) -> str:
+    return " AND ".join(filter(None, predicates))
+
+
 def has_zone(column: Column) -> bool:
-    return getattr(column.type, "tz", None) is not None
+    return getattr(column.type, "tz", None) is not None or (
+        is_time_as_text(column) and column.sql_type == "datetimeoffset"
+    )
 
 
 def in_terms_of(column: Column, moment: datetime) -> datetime:

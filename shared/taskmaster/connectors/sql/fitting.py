@@ -62,3 +62,24 @@ def refuse(wrong: pa.Array, values: pa.Array, stored: Stored) -> None:
 def counts(times: pa.Array) -> np.ndarray:
     """Times in their own unit, with zero for null."""
     return np.asarray(times.view(pa.int64()).fill_null(0))
+
+
+def wider(held: pa.DataType, incoming: pa.DataType) -> pa.DataType | None:
+    """A type for all values of both, if `held` is too narrow and there is one."""
+    incoming = storable(incoming)
+    if (held, incoming) in ((pa.float32(), pa.float64()), (pa.date32(), pa.timestamp("us"))):
+        return incoming
+    if types.is_integer(held) and types.is_integer(incoming):
+        return incoming if incoming.bit_width > held.bit_width else None
+    old, new = _digits(held), _digits(incoming)
+    if not (old and new):
+        return None
+    whole, scale = map(max, old, new)
+    return pa.decimal128(whole + scale, scale) if (whole, scale) != old and whole + scale <= 38 else None
+
+
+def _digits(kind: pa.DataType) -> tuple[int, int] | None:
+    """Before the point and after it."""
+    if types.is_integer(kind):
+        return len(str(2 ** (kind.bit_width - 1))), 0
+    return (kind.precision - kind.scale, kind.scale) if types.is_decimal(kind) else None

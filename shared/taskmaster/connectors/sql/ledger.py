@@ -11,7 +11,7 @@ from taskmaster.model.errors import Permanent, Superseded, TaskmasterError
 
 LEDGER = "taskmaster_loads"
 _KEY = [Column("task_id", pa.string(), length=64), Column("table_name", pa.string(), length=128)]
-_STATE = [Column("fence", pa.int64()), Column("receipt", pa.string())]
+_STATE = [Column("fence", pa.int64()), Column("receipt", pa.string()), Column("created", pa.int64())]
 
 
 class Ledger:
@@ -21,7 +21,7 @@ class Ledger:
         self._table = TableName(target.schema, LEDGER)
         self._name = self._db.qualified(self._table)
         self._key = [owner, target.name.lower()]
-        self._task, self._table_name, self._fence_column, self._receipt = (
+        self._task, self._table_name, self._fence_column, self._receipt, self._created = (
             self._db.quote(column.name) for column in _KEY + _STATE
         )
         self._mine = f"{self._task} = ? AND {self._table_name} = ?"
@@ -38,6 +38,7 @@ class Ledger:
         )
         if not self._db.find(self._target):
             self.record(None)  # For good, because another task may create the table again.
+            self.record_creation(False)
         return self.check()
 
     def hold(self) -> None:
@@ -48,9 +49,18 @@ class Ledger:
 
     def record(self, receipt: str | None) -> None:
         value, params = ("NULL", []) if receipt is None else ("?", [receipt])
+        self._set(f"{self._receipt} = {value}", params)
+
+    def record_creation(self, created: bool) -> None:
+        self._set(f"{self._created} = {created:d}", [])
+
+    def _set(self, setting: str, params: list[str]) -> None:
         where = f"{self._mine} AND {self._fence_column} = ?"
-        sql = f"UPDATE {self._name} SET {self._receipt} = {value} WHERE {where}"
-        self._db.query(sql, [*params, *self._key, self._fence])
+        self._db.query(f"UPDATE {self._name} SET {setting} WHERE {where}", [*params, *self._key, self._fence])
+
+    def created_target(self) -> bool:
+        sql = f"SELECT 1 FROM {self._name} WHERE {self._mine} AND {self._created} = 1"
+        return bool(self._db.query(sql, self._key))
 
     def check(self) -> str | None:
         """The last receipt, if this attempt still holds the fence."""

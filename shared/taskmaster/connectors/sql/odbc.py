@@ -1,7 +1,7 @@
 """Any other database: standard SQL, with ODBC's catalog calls."""
 
 from dataclasses import replace
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from functools import cached_property
 
@@ -51,6 +51,12 @@ class Odbc(Database):
 
     def writer(self) -> Writer:
         return OdbcWriter(self, self.link)
+
+    def run_script(self, sql: str, timeout: timedelta | None = None) -> int:
+        # ODBC cannot ask whether a transaction is open.
+        if self.syntax.leaves_transaction_open(sql):
+            raise Permanent("The SQL would leave a transaction open. End it with COMMIT.")
+        return super().run_script(sql, timeout)
 
     def default_schema(self) -> None:
         return None

@@ -31,6 +31,8 @@ class TargetPlan:
     """Whether no rows at all may replace the target's."""
     create: bool = True
     """Whether to create a missing table, and to add new columns."""
+    widen: bool = False
+    """Whether to widen the columns that are narrower than the incoming ones."""
     staging: TableName | None = None
     """The table in which the user's own SQL expects the rows."""
     pre_copy_sql: str = ""

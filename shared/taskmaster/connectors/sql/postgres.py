@@ -70,6 +70,11 @@ class PostgreSQL(Database):
     def writer(self) -> Writer:
         return PostgresWriter(self)
 
+    def _open_transactions(self) -> int:
+        # A local setting outlives its statement only inside a transaction.
+        self.query("SELECT set_config('taskmaster.probe', '1', true)")
+        return int(self.query("SELECT current_setting('taskmaster.probe')")[0][0] or 0)
+
     def default_schema(self) -> str:
         return self.query("SELECT current_schema()::text")[0][0] or "public"
 

@@ -1,7 +1,7 @@
 """PostgreSQL's SQL for writing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import pyarrow as pa
@@ -20,6 +20,13 @@ _NOT_KEPT = (*TWINS, *TEXTS, "money", "name", '"char"')
 _TAKES_MERGE = """
 SELECT 1 FROM pg_class WHERE oid = ?::text::regclass AND relkind IN ('r', 'p') AND NOT relhasrules
     AND current_setting('server_version_num')::int >= 150000"""
+_SEQUENCE = """
+SELECT seqrelid::regclass::text, seqincrement, seqmin, seqmax,
+    (has_sequence_privilege(seqrelid, 'SELECT') AND has_sequence_privilege(seqrelid, 'UPDATE'))::int
+FROM pg_attribute a, pg_sequence WHERE attrelid = ?::text::regclass AND attname = ?::text AND (
+    seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass OR seqrelid IN (
+        SELECT refobjid FROM pg_attrdef d JOIN pg_depend ON classid = d.tableoid AND objid = d.oid
+        WHERE adrelid = attrelid AND adnum = attnum AND refclassid = 'pg_class'::regclass))"""
 _END_OLDER = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE datname = current_database() AND pg_has_role(usesysid, 'USAGE')
@@ -91,7 +98,25 @@ class PostgresWriter(Writer):
         return [name for (name,) in self.db.query("SELECT nspname::text FROM pg_namespace")]
 
     def analyse(self, staging: str, key: list[Stored]) -> None:
-        self.db.link.execute(f"ANALYZE {staging} ({self.names(key)})")
+        # A tenth of the usual sample plans a join on the key just as well.
+        sample = ", ".join(f"ALTER {self.names([stored])} SET STATISTICS 10" for stored in key)
+        self.db.link.execute(f"ALTER TABLE {staging} {sample}; ANALYZE {staging} ({self.names(key)})")
+
+    def advance_numbering(self, move: Move, notice: Callable[[str], None]) -> None:
+        for stored in move.columns:
+            if not (stored.column.is_identity and types.is_integer(stored.column.type)):
+                continue
+            name = self.names([stored])
+            for sequence, step, low, high, may in self.db.query(_SEQUENCE, [move.target, stored.column.name]):
+                if not may:
+                    notice(f"Grant SELECT and UPDATE on {sequence}, so that it can pass the loaded values.")
+                    continue
+                last, beyond = ("max", ">=") if step > 0 else ("min", "<=")
+                self.db.execute(
+                    f"SELECT setval({self.db.literal(sequence)}, {last}({name})) FROM {move.source} s "
+                    f"WHERE {name} BETWEEN {low} AND {high} "
+                    f"HAVING {last}({name}) {beyond} (SELECT last_value FROM {sequence})"
+                )
 
     def _upsert(self, move: Move, settings: str) -> None:
         if not self.db.query(_TAKES_MERGE, [move.target]):

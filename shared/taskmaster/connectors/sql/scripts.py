@@ -7,6 +7,7 @@ from dataclasses import dataclass
 _STANDARD = r"""--[^\n]*|'[^']*'|"[^"]*\""""
 _COMMENT_EDGE = re.compile(r"/\*|\*/")
 _HAS_BODY = re.compile(r"\b(TRIGGER|ATOMIC)\b", re.IGNORECASE)
+_BEGIN = re.compile(r"(^|;)\s*((BEGIN|START)\s+(TRAN|TRANSACTION|WORK)\b|BEGIN(?=\s*;))", re.IGNORECASE)
 _GO = re.compile(r"^[ \t]*GO(?:[ \t]+(\d+))?[ \t\r;]*$", re.IGNORECASE | re.MULTILINE)
 
 
@@ -54,6 +55,11 @@ class Syntax:
         # END also closes a trigger's body, or a function's.
         ending = "COMMIT|ABORT|ROLLBACK(?![^;]*TO)" + ("" if _HAS_BODY.search(code) else "|END")
         return bool(re.search(rf"(^|;)\s*({ending})\b", code, re.IGNORECASE))
+
+    def leaves_transaction_open(self, script: str) -> bool:
+        code = _GO.sub(";", self.code(script))
+        starts = [start.end() for start in _BEGIN.finditer(code)]
+        return bool(starts) and not self.ends_transaction(code[starts[-1] :])
 
     def numbered(self, sql: str, prefix: str) -> str:
         """With each `?` parameter as `prefix` and its number."""

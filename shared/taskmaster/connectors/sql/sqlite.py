@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from itertools import dropwhile
 from typing import Any
 from uuid import uuid4
 
@@ -10,9 +11,27 @@ from pyarrow import types
 
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql import scripts
-from taskmaster.connectors.sql.database import Database, Stored, TableName, as_mark, has_zone, in_terms_of
+from taskmaster.connectors.sql.database import (
+    Database,
+    Stored,
+    TableName,
+    all_of,
+    as_mark,
+    has_zone,
+    in_terms_of,
+)
 from taskmaster.connectors.sql.sqlite_link import SQLiteLink
-from taskmaster.connectors.sql.sqlite_types import EPOCH, affinity, column_of, instant, to_arrow
+from taskmaster.connectors.sql.sqlite_types import (
+    EPOCH,
+    MICROSECONDS_FROM,
+    MILLISECONDS_FROM,
+    NANOSECONDS_FROM,
+    affinity,
+    column_of,
+    from_epoch,
+    instant,
+    to_arrow,
+)
 from taskmaster.connectors.sql.sqlite_writer import SQLiteWriter
 from taskmaster.connectors.sql.writer import Writer
 from taskmaster.model.errors import Permanent
@@ -46,6 +65,9 @@ class SQLite(Database):
     def writer(self) -> Writer:
         return SQLiteWriter(self, self.link)
 
+    def _open_transactions(self) -> int:
+        return self.link.in_transaction
+
     def default_schema(self) -> None:
         return None
 
@@ -73,9 +95,6 @@ class SQLite(Database):
             found.append(Stored(column, declared))
         return found
 
-    def describe(self, table: TableName) -> list[Column]:
-        return self._by_values(table, self.catalog(self.resolve(table)))
-
     def _query_columns(self, sql: str) -> list[Column]:
         # A view passes on the declared types of the columns that it selects.
         view = TableName(None, f"taskmaster_{uuid4().hex}")
@@ -88,41 +107,66 @@ class SQLite(Database):
         for name in names:
             if f"{name}:1" in names:  # How SQLite renames a repeated column.
                 raise Permanent(f"The query has two columns {name!r}. Give each its own name, with AS.")
-        return self._by_values(sql, stored)
+        return [s.column for s in stored]
 
-    def _by_values(self, relation: TableName | str, stored: list[Stored]) -> list[Column]:
-        """Each column with its declared type if all values fit that, and else with one that they fit."""
-        fields = ", ".join(_CLASSES.format(self.quote(s.column.name)) for s in stored)
-        [classes] = self.query(self._select(fields, relation))
-        choices = {s.column.name: _choices(s, int(c)) for s, c in zip(stored, classes, strict=True)}
+    def by_values(
+        self,
+        relation: TableName | str,
+        columns: list[Column],
+        where: str = "",
+        usual: pa.Schema | None = None,
+    ) -> list[Column]:
+        fields = ", ".join(_CLASSES.format(self.quote(column.name)) for column in columns)
+        [classes] = self.query(self._select(fields, relation, where))
+        kinds = {field.name: field.type for field in usual or ()}
+        choices = {
+            column.name: _choices_from(kinds.get(column.name, column.type), column, int(found))
+            for column, found in zip(columns, classes, strict=True)
+        }
         # One choice may take values that the one before it took, so a change means another pass.
         unproven = [name for name in choices if len(choices[name]) > 1]
         while unproven:
             changed = set()
-            for batch in self.link.values(self._select(", ".join(map(self.quote, unproven)), relation)):
+            sql = self._select(", ".join(map(self.quote, unproven)), relation, where)
+            for batch in self.link.values(sql):
                 for name, values in zip(unproven, batch, strict=True):
                     while len(choices[name]) > 1 and not _all_fit(values, choices[name][0]):
                         del choices[name][0]
                         changed.add(name)
             unproven = [name for name in changed if len(choices[name]) > 1]
-        return [columns[0] for columns in choices.values()]
+        return [left[0] for left in choices.values()]
 
     def now(self, column: Column) -> datetime:
         """SQLite's clock is always in UTC."""
         return in_terms_of(column, datetime.now(UTC))
 
+    def holds_times(self, column: Column) -> bool:
+        return super().holds_times(column) or column.type in (pa.string(), pa.int64())
+
+    def as_times(self, values: pa.Array, column: Column) -> pa.Array:
+        return from_epoch(values, column) if types.is_integer(values.type) else values
+
     def highest(
-        self, relation: TableName | str, column: Column, at_most: datetime | None = None
+        self, relation: TableName | str, column: Column, at_most: datetime | None = None, where: str = ""
     ) -> datetime | int | None:
         """A column of numbers counts as times since 1970 only when `at_most` is given."""
         name = self.quote(column.name)
         if not (at_most or types.is_temporal(column.type) or types.is_string(column.type)):
-            return super().highest(relation, column)
-        where = f"taskmaster_instant({name}) <= {instant(at_most.isoformat())}" if at_most else ""
-        sql = self._select(f"max(taskmaster_instant({name}))", relation, where)
+            return super().highest(relation, column, where=where)
+        if at_most and not where:
+            where = self._near_top(relation, column, at_most)
+        limit = f"taskmaster_instant({name}) <= {instant(at_most.isoformat())}" if at_most else ""
+        sql = self._select(f"max(taskmaster_instant({name}))", relation, all_of(where, limit))
         self.on_statement(sql)
         zone = "UTC" if has_zone(column) else None
         return as_mark(pa.array(self.query(sql)[0], pa.timestamp("us", zone)), column)
+
+    def _near_top(self, relation: TableName | str, column: Column, at_most: datetime) -> str:
+        """No time below the one that sorts last can be the highest, which spares parsing most of them."""
+        [(last,)] = self.query(self._select(f"max({self.quote(column.name)})", relation))
+        micros = instant(last) or 0
+        is_usable = 0 < micros <= (instant(at_most.isoformat()) or 0)
+        return self.at_least(column, EPOCH + timedelta(microseconds=micros)) if is_usable else ""
 
     def at_least(self, column: Column, bound: datetime | int) -> str:
         name = self.quote(column.name)
@@ -135,13 +179,23 @@ class SQLite(Database):
             return exact
         # An index can answer these: numbers sort before text, and an offset is less than a day.
         day = (EPOCH + timedelta(microseconds=micros, days=-1)).date()
-        numbers = f"{name} >= {micros // 10**6} AND {name} < ''"
-        return f"(({name} >= '{day}' OR {numbers}) AND {exact})"
+        firsts = (micros // 10**6, micros // 1000, micros, micros * 1000)
+        ends = (MILLISECONDS_FROM, MICROSECONDS_FROM, NANOSECONDS_FROM, "''")
+        numbers = (f"{name} >= {first} AND {name} < {end}" for first, end in zip(firsts, ends, strict=True))
+        return f"({name} >= '{day}' AND {exact} OR {' OR '.join(numbers)})"
 
 
-def _choices(stored: Stored, classes: int) -> list[Column]:
+def _choices_from(usual: pa.DataType, column: Column, classes: int) -> list[Column]:
+    """Rows that are not read now may be why a column has its usual type, so it does not narrow again."""
+    if usual == column.type:
+        return _choices(column, classes)
+    implied = {pa.int64(): _INTEGER, pa.float64(): _REAL, pa.binary(): _BLOB}.get(usual, _TEXT)
+    choices = _choices(column, classes | implied)
+    return list(dropwhile(lambda choice: choice.type != usual, choices)) or choices
+
+
+def _choices(column: Column, classes: int) -> list[Column]:
     """The types to try in turn. The last one follows from the storage classes alone."""
-    column = stored.column
     if not classes:
         return [column]
     if classes & _BLOB:
@@ -150,7 +204,7 @@ def _choices(stored: Stored, classes: int) -> list[Column]:
         kind, name = pa.string(), "text"
     else:
         kind, name = (pa.float64(), "real") if classes & _REAL else (pa.int64(), "integer")
-    if kind == column.type and affinity(stored.declared) not in ("", "NUMERIC"):
+    if kind == column.type and affinity(column.sql_type) not in ("", "NUMERIC"):
         return [column]
     plain = replace(column, type=kind, sql_type=name, precision=None, scale=None)
     if types.is_temporal(column.type) and not classes & (_REAL | _BLOB):

@@ -53,6 +53,10 @@ class SQLiteLink(Link):
     def close(self) -> None:
         self._connection.close()
 
+    @property
+    def in_transaction(self) -> bool:
+        return self._connection.in_transaction
+
     def cancel(self) -> None:
         self._cancelled.set()
         with suppress(sqlite3.ProgrammingError):

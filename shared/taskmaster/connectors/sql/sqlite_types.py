@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from taskmaster.connectors.casting import cast_exact, misfit
+from taskmaster.connectors.casting import cast_exact, misfit, refuse_where
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.fitting import decimal_or_text
 
@@ -17,6 +18,9 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MILLISECONDS_FROM, MICROSECONDS_FROM, NANOSECONDS_FROM = 10**11, 10**14, 10**17
 """A count since 1970 is in the unit that puts it between 1973 and 5138, or else in seconds."""
 HAS_OFFSET = r":\d\d(\.\d+)? ?(Z|[+-]\d\d(:?\d\d)?)$"
+
+ANY_DECIMAL = "decimal_blob"
+"""With BLOB in its type's name a column converts nothing, so it can hold numbers and long digits alike."""
 
 _LIKELY_TIMES = range(315_532_800 * 10**6, 7_258_118_400 * 10**6)
 """From 1980 to 2200, in microseconds."""
@@ -41,7 +45,7 @@ def column_of(name: str, declared: str) -> Column:
     word = declared.partition("(")[0].strip().lower()
     sizes = [int(size) for size in re.findall(r"\d+", declared.partition("(")[2])]
     unit = "ns" if sizes and sizes[0] > 6 else "us"
-    if word in ("decimal", "numeric", "decimal_text") and sizes:
+    if word in ("decimal", "numeric", ANY_DECIMAL) and sizes:
         precision, scale = [*sizes, 0][:2]
         if precision >= max(scale, 1):
             return Column(
@@ -51,6 +55,7 @@ def column_of(name: str, declared: str) -> Column:
         **dict.fromkeys(["bool", "boolean"], pa.bool_()),
         **dict.fromkeys(["datetime", "timestamp", "timestamp without time zone"], pa.timestamp(unit)),
         **dict.fromkeys(["timestamptz", "timestamp with time zone"], pa.timestamp(unit, "UTC")),
+        ANY_DECIMAL: pa.string(),
         "date": pa.date32(),
         "time": pa.time64(unit),
     }
@@ -90,6 +95,17 @@ def _epoch_text(count: int) -> str:
     if micros is None or abs(count) >= NANOSECONDS_FROM or (count and micros not in _LIKELY_TIMES):
         return str(count)
     return (EPOCH + timedelta(microseconds=micros)).replace(tzinfo=None).isoformat()
+
+
+def from_epoch(counts: pa.Array, column: Column) -> pa.Array:
+    """As `instant` reads them. A count that is no likely time is refused."""
+    numbers = np.asarray(counts.fill_null(0))
+    below = [numbers < limit for limit in (MILLISECONDS_FROM, MICROSECONDS_FROM, NANOSECONDS_FROM)]
+    micros = np.select(below, [numbers * 10**6, numbers * 1000, numbers], numbers // 1000)
+    is_likely = (numbers > 0) & (micros >= _LIKELY_TIMES.start) & (micros < _LIKELY_TIMES.stop)
+    room = "a DateTime water mark, which takes counts since 1970 (BigInt takes any whole number)"
+    refuse_where(pa.array(~is_likely & (numbers != 0)), counts, column.name, room)
+    return pa.array(micros, pa.timestamp("us"), mask=np.asarray(counts.is_null()))
 
 
 def instant(value: object) -> int | None:

@@ -1,5 +1,6 @@
 """SQLite's SQL for writing, and the forms in which it keeps values exact."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -13,11 +14,14 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.database import Database, Stored, TableName, has_zone
 from taskmaster.connectors.sql.fitting import refuse, storable
 from taskmaster.connectors.sql.sqlite_link import SQLiteLink
-from taskmaster.connectors.sql.sqlite_types import affinity, column_of, one_spelling
+from taskmaster.connectors.sql.sqlite_types import ANY_DECIMAL, affinity, column_of, one_spelling
 from taskmaster.connectors.sql.writer import FENCE_WAIT_SECONDS, Move, Writer
 from taskmaster.model.errors import Permanent
 
 _NAMES = {pa.bool_(): "BOOLEAN", pa.binary(): "BLOB", pa.string(): "TEXT", pa.date32(): "DATE"}
+_FLOAT_DIGITS = 15
+_LONGEST_NUMBER = 300
+_PLAIN = r"^-?[0-9]+(\.[0-9]+)?$"
 _LOOKS_NUMERIC = r"^\s*[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?\s*$"
 
 
@@ -29,15 +33,23 @@ class SQLiteWriter(Writer):
     def declare(self, column: Column, keyed: bool = False) -> Stored:
         kind = storable(column.type)
         if types.is_decimal(kind):
-            # TEXT in its name keeps SQLite from turning the digits into a float.
-            fits_number = kind.precision <= (15 if kind.scale else 18)
-            declared = f"DECIMAL{'' if fits_number else '_TEXT'}({kind.precision}, {kind.scale})"
+            fits_number = kind.precision <= (_FLOAT_DIGITS if kind.scale else 18)
+            declared = f"{'DECIMAL' if fits_number else ANY_DECIMAL.upper()}({kind.precision}, {kind.scale})"
+        elif types.is_string(kind) and column.sql_type in ("numeric", ANY_DECIMAL):
+            declared = ANY_DECIMAL.upper()
         elif types.is_timestamp(kind) or types.is_time(kind):
             declared = "TIME" if types.is_time(kind) else "TIMESTAMPTZ" if kind.tz else "TIMESTAMP"
             declared += "(9)" if kind.unit == "ns" else ""
         else:
             declared = _NAMES.get(kind, "INTEGER" if types.is_integer(kind) else "REAL")
         return Stored(column_of(column.name, declared), declared)
+
+    def widened(self, stored: Stored, kind: pa.DataType) -> Stored:
+        """A declaration cannot be altered, and does not keep out wider values."""
+        return replace(stored, column=replace(stored.column, type=kind))
+
+    def retype(self, table: TableName, stored: Stored) -> None:
+        pass
 
     def name_fits(self, name: str) -> bool:
         return True
@@ -46,6 +58,8 @@ class SQLiteWriter(Writer):
         column, leaning = stored.column, affinity(stored.declared)
         if types.is_timestamp(column.type):
             values = _as_timestamps(values, column)
+        elif column.sql_type == ANY_DECIMAL or (types.is_decimal(column.type) and leaning == "BLOB"):
+            return _numbers_where_exact(cast_exact(super().fit(values, stored), pa.string(), column.name))
         elif types.is_string(column.type) and leaning != "TEXT":  # The declaration names no type.
             values = cast_exact(values, storable(values.type), column.name)
             if leaning == "NUMERIC" and types.is_string(values.type):
@@ -55,7 +69,7 @@ class SQLiteWriter(Writer):
         if types.is_floating(values.type):
             refuse(pc.is_nan(values), values, replace(stored, declared="SQLite, which turns it into NULL"))
         if types.is_decimal(values.type):
-            as_number = leaning == "NUMERIC"
+            as_number = leaning in ("NUMERIC", "INTEGER")
             return _as_numbers(values, stored) if as_number else cast_exact(values, pa.string(), column.name)
         return _spelt(values) if types.is_temporal(values.type) else values
 
@@ -133,6 +147,37 @@ def _as_numbers(decimals: pa.Array, stored: Stored) -> pa.Array:
             changed, decimals, replace(stored, declared=f"{stored.declared}, which SQLite keeps as a float")
         )
     return floats
+
+
+def _numbers_where_exact(text: pa.Array) -> pa.Array:
+    """Integers, floats where the digits come back from them, and else the digits. Equal values stay equal."""
+    with suppress(pa.ArrowInvalid):
+        if pc.match_substring_regex(text, _PLAIN).false_count == 0:
+            if not pc.match_substring(text, ".").true_count:
+                return text.cast(pa.int64())
+            if pc.max(pc.binary_length(pc.ascii_rtrim(text, "0"))).as_py() <= _FLOAT_DIGITS:
+                floats = text.cast(pa.float64())
+                if pc.max(pc.abs(floats)).as_py() < 10**_FLOAT_DIGITS:
+                    return floats
+    values = [digits and _number_if_exact(digits) for digits in text.to_pylist()]
+    classes = {int: pa.int64(), float: pa.float64(), str: pa.string()}
+    places = {kind: place for place, kind in enumerate(classes)}
+    return pa.UnionArray.from_sparse(
+        pa.array([places.get(type(value), 0) for value in values], pa.int8()),
+        [pa.array([v if type(v) is kind else None for v in values], to) for kind, to in classes.items()],
+    )
+
+
+def _number_if_exact(digits: str) -> int | float | str:
+    if len(digits) > _LONGEST_NUMBER or not re.match(_PLAIN, digits):
+        return digits
+    whole, _, part = digits.partition(".")
+    part = part.rstrip("0")
+    if not part and -(2**63) <= int(whole) < 2**63:
+        return int(whole)
+    if part and len((whole + part).lstrip("-0")) <= _FLOAT_DIGITS:
+        return float(digits)
+    return f"{whole}.{part}" if part else whole
 
 
 def _spelt(times: pa.Array) -> pa.Array:

@@ -5,11 +5,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from taskmaster.connectors.columns import Column
+from taskmaster.connectors.columns import Column, is_time_as_text
 from taskmaster.connectors.sql import scripts
 from taskmaster.connectors.sql.database import Database, Stored, TableName
-from taskmaster.connectors.sql.sqlserver_types import CONVERSIONS, column_of, declaration
+from taskmaster.connectors.sql.sqlserver_types import CONVERSIONS, column_of, declaration, split_seventh_digit
 from taskmaster.connectors.sql.sqlserver_writer import SqlServerWriter
 from taskmaster.connectors.sql.writer import Writer
 from taskmaster.model.errors import Permanent
@@ -57,6 +58,9 @@ class SqlServer(Database):
 
     def writer(self) -> Writer:
         return SqlServerWriter(self)
+
+    def _open_transactions(self) -> int:
+        return int(self.query("SELECT @@TRANCOUNT")[0][0])
 
     def default_schema(self) -> str:
         return self.query("SELECT SCHEMA_NAME()")[0][0] or "dbo"
@@ -118,6 +122,16 @@ class SqlServer(Database):
 
     def _clock(self, utc: bool) -> str:
         return "SELECT SYSUTCDATETIME()" if utc else "SELECT SYSDATETIME()"
+
+    def holds_times(self, column: Column) -> bool:
+        return super().holds_times(column) or (is_time_as_text(column) and column.sql_type != "time")
+
+    def as_times(self, values: pa.Array, column: Column) -> pa.Array:
+        """A seventh digit rounds up, so that a mark covers its row."""
+        if not is_time_as_text(column):
+            return values
+        times, digits = split_seventh_digit(values, column)
+        return pc.add(times, pc.not_equal(digits, "0").cast(pa.int64()).cast(pa.duration("us")))
 
     def at_least(self, column: Column, bound: datetime | int) -> str:
         # A datetime that reads as .857 compares as .85667.

@@ -1,8 +1,10 @@
 """SQL Server's types as Arrow's."""
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from taskmaster.connectors.columns import Column
+from taskmaster.connectors.casting import cast_exact
+from taskmaster.connectors.columns import SCALED_TIMES, Column
 
 _FIXED = {
     "bit": pa.bool_(),
@@ -21,7 +23,6 @@ _FIXED = {
     "geometry": pa.binary(),
 }
 _SIZED = ("char", "varchar", "nchar", "nvarchar", "binary", "varbinary")
-_SCALED = ("time", "datetime2", "datetimeoffset")
 
 # pyodbc cannot fetch these types, or drops their seventh digit, so the server converts them.
 CONVERSIONS = {
@@ -52,12 +53,22 @@ def column_of(name: str, sql_type: str, max_length: int, precision: int, scale: 
     if sql_type in _SIZED:
         length = max_length // 2 if sql_type.startswith("n") and max_length > 0 else max_length
         return Column(name, pa.binary() if "binary" in sql_type else pa.string(), sql_type, length=length)
-    if sql_type in _SCALED:
-        unit = "ns" if scale > 6 else "us"
-        zone = "UTC" if sql_type == "datetimeoffset" else None
-        kind = pa.time64(unit) if sql_type == "time" else pa.timestamp(unit, zone)
-        return Column(name, kind, sql_type, scale=scale)
+    if sql_type in SCALED_TIMES:
+        return Column(name, pa.string() if scale > 6 else time_type(sql_type, "us"), sql_type, scale=scale)
     return Column(name, _FIXED.get(sql_type, pa.string()), sql_type)
+
+
+def time_type(sql_type: str, unit: str) -> pa.DataType:
+    if sql_type == "time":
+        return pa.time64(unit)
+    return pa.timestamp(unit, "UTC" if sql_type == "datetimeoffset" else None)
+
+
+def split_seventh_digit(text: pa.Array, column: Column) -> tuple[pa.Array, pa.Array]:
+    """ISO 8601 times to the microsecond, and the digit after that."""
+    digits = pc.struct_field(pc.extract_regex(text, r"\.\d{6}(?P<digit>\d)"), "digit").fill_null("0")
+    rest = pc.replace_substring_regex(text, r"(\.\d{6})\d0*($|[Z+-])", r"\1\2")
+    return cast_exact(rest, time_type(column.sql_type, "us"), column.name), digits
 
 
 def declaration(column: Column) -> str:
@@ -65,4 +76,4 @@ def declaration(column: Column) -> str:
         return f"{column.sql_type}({'max' if column.length == -1 else column.length})"
     if column.sql_type in ("decimal", "numeric"):
         return f"{column.sql_type}({column.precision}, {column.scale})"
-    return f"{column.sql_type}({column.scale})" if column.sql_type in _SCALED else column.sql_type
+    return f"{column.sql_type}({column.scale})" if column.sql_type in SCALED_TIMES else column.sql_type

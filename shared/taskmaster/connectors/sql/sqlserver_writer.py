@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import types
 
-from taskmaster.connectors.casting import cast_exact
-from taskmaster.connectors.columns import Column
+from taskmaster.connectors.casting import cast_exact, is_text
+from taskmaster.connectors.columns import Column, is_time_as_text
 from taskmaster.connectors.sql.database import Stored, TableName
 from taskmaster.connectors.sql.fitting import counts, refuse, storable
-from taskmaster.connectors.sql.sqlserver_types import declaration
+from taskmaster.connectors.sql.sqlserver_types import declaration, split_seventh_digit, time_type
 from taskmaster.connectors.sql.writer import FENCE_WAIT_SECONDS, Move, Writer
 from taskmaster.model.errors import Permanent, TaskmasterError
 
@@ -49,6 +49,8 @@ class SqlServerWriter(Writer):
         elif types.is_temporal(kind):
             name = "time" if types.is_time(kind) else "datetimeoffset" if kind.tz else "datetime2"
             new = Column(column.name, kind, name, scale=7 if kind.unit == "ns" else 6)
+        elif is_time_as_text(column):
+            new = Column(column.name, kind, column.sql_type, scale=column.scale)
         elif column.sql_type in ("uniqueidentifier", "uuid") and types.is_string(kind):
             new = Column(column.name, kind, "uniqueidentifier")
         elif _KEPT.get(column.sql_type) == kind:
@@ -68,6 +70,8 @@ class SqlServerWriter(Writer):
 
     def fit(self, values: pa.Array, stored: Stored) -> pa.Array:
         """Decimals and times go as text, because pyodbc drops offsets and digits when it binds them."""
+        if is_time_as_text(stored.column):
+            return self._fit_seven_digits(values, stored)
         values, column = super().fit(values, stored), stored.column
         wrong = _beyond_type(values, column)
         if wrong is not None:
@@ -80,6 +84,21 @@ class SqlServerWriter(Writer):
         if types.is_temporal(column.type):
             return pc.utf8_slice_codeunits(values.cast(pa.string()), 0, len("00:00:00.0000000"))
         return cast_exact(values, pa.string(), column.name) if types.is_decimal(column.type) else values
+
+    def _fit_seven_digits(self, values: pa.Array, stored: Stored) -> pa.Array:
+        column, digits = stored.column, None
+        if is_text(values.type):
+            values, digits = split_seventh_digit(values.cast(pa.string()), column)
+        kind = time_type(column.sql_type, "ns" if getattr(values.type, "unit", "") == "ns" else "us")
+        text = self.fit(values, replace(stored, column=replace(column, type=kind)))
+        if digits is None:
+            return text
+        zone = "+00:00" if column.sql_type == "datetimeoffset" else ""
+        return pc.binary_join_element_wise(pc.replace_substring(text, "+00:00", ""), digits, zone, "")
+
+    def retype(self, table: TableName, stored: Stored) -> None:
+        definition = self.definition(stored, required=not stored.column.nullable)
+        self.db.execute(f"ALTER TABLE {self.db.qualified(table)} ALTER COLUMN {definition}")
 
     def staged_as(self, stored: Stored) -> str:
         column = stored.column

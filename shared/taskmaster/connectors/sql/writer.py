@@ -1,9 +1,9 @@
 """The base dialect for writing: types for new columns, staging and merging, in standard SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import uuid4
 
 import pyarrow as pa
@@ -125,6 +125,18 @@ class Writer(ABC):
 
     def add_column(self, table: TableName, stored: Stored) -> str:
         return f"ALTER TABLE {self.db.qualified(table)} ADD {self.definition(stored)}"
+
+    def widened(self, stored: Stored, kind: pa.DataType) -> Stored:
+        new = self.declare(Column(stored.column.name, kind))
+        return replace(new, column=replace(new.column, nullable=stored.column.nullable))
+
+    def retype(self, table: TableName, stored: Stored) -> None:
+        """Gives a column the type that `widened` chose."""
+        change = f"ALTER COLUMN {self.names([stored])} SET DATA TYPE {stored.declared}"
+        self.db.execute(f"ALTER TABLE {self.db.qualified(table)} {change}")
+
+    def advance_numbering(self, move: Move, notice: Callable[[str], None]) -> None:  # noqa: B027
+        """Moves identity columns' counters past the loaded values, where the database does not."""
 
     def create_staging(self, beside: TableName, columns: list[Stored]) -> str:
         """Makes a table for this attempt alone, and returns its name as SQL."""
