@@ -203,3 +203,24 @@ def test_the_front_page_shows_names_as_text(api):
     page = api.get("/")
     assert "f/g/&lt;b&gt;" in page.text and "//" not in page.text
     assert "default-src 'none'" in page.headers["content-security-policy"]
+
+
+def test_tasks_are_found_by_their_own_or_an_inherited_tag(home, api):
+    groups = [
+        {"Name": "g", "Tags": "gold", "Tasks": [marker("a")]},
+        {"Name": "h", "Tasks": [marker("b", Tags="pii")]},
+    ]
+    home.apply({"Flows": [{"Name": "f", "Tags": "sales", "Groups": groups}]})
+    found = [api.get(TASKS, params={"Tag": tag}).json()["Items"] for tag in ("Sales", "gold", "pii", "pi")]
+    assert [[item["Name"] for item in items] for items in found] == [["a", "b"], ["a"], ["b"], []]
+
+
+def test_a_calendar_rule_has_the_same_words_and_slots_saved_or_not(api):
+    api.post("/api/calendars", json={"Name": "bank", "Holidays": ["01-01"]})
+    rule, reach = {"Every": "Month", "Day": 3, "Calendar": "bank"}, {"After": "2027-01-01", "Count": 1}
+    unsaved = api.post("/api/schedules/preview", json={"Schedule": rule, **reach}).json()
+    saved = api.post("/api/schedules", json={"Name": "third", **rule}).json()
+    assert unsaved == {"Items": ["2027-01-06T00:00:00+00:00"], "InWords": saved["InWords"]}
+    assert "third working day" in saved["InWords"]
+    assert api.get(f"/api/schedules/{saved['Id']}/preview", params=reach).json() == unsaved
+    assert api.get("/api/schedules/preview", params={"Name": "Third", **reach}).json() == unsaved

@@ -15,7 +15,7 @@ from taskmaster.operations.definitions.files import apply
 from taskmaster.operations.definitions.resources import SYSTEMS, TASKS
 from taskmaster.operations.deployment import get_health
 from taskmaster.operations.instances import get_instance, get_log
-from taskmaster.operations.runs import start_run
+from taskmaster.operations.runs import StartRun, start_run
 from taskmaster.operations.use_case import Nothing
 from taskmaster.operations.validation import parse
 from tests.support.definitions import DB, SHOP, fill_shop, flow, marker, statement
@@ -82,7 +82,7 @@ def test_a_server_loads_no_data_library_until_a_task_needs_one(home):
     home.apply(flow(marker("a")))
     home.env["PYTHONPROFILEIMPORTTIME"] = "1"
     with home.serve() as server, closing(HttpClient(server.url, server.token)) as remote:
-        assert remote.run("f", lambda *_: None).instances[0].status == "Succeeded"
+        assert remote.run(StartRun(path="f"), lambda *_: None).instances[0].status == "Succeeded"
         assert httpx.get(server.link, trust_env=False).is_success
     modules = set(re.findall(r"\| +(\w+)", server.process.log.read_text()))
     assert "fastapi" in modules

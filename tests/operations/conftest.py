@@ -1,5 +1,6 @@
 import pytest
 
+from tests.operations.operating import Desk
 from tests.support.deployment import Deployment
 
 
@@ -7,3 +8,10 @@ from tests.support.deployment import Deployment
 def home(tmp_path):
     with Deployment({"TASKMASTER_HOME": str(tmp_path / "home")}, tmp_path) as deployment:
         yield deployment
+
+
+@pytest.fixture
+def desk(tmp_path):
+    opened = Desk({"TASKMASTER_HOME": str(tmp_path / "home")})
+    yield opened
+    opened.app.close()

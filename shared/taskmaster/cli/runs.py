@@ -146,7 +146,7 @@ def _print_table(found: list["InstanceView"], with_slot: bool) -> None:
                 i.id,
                 i.task,
                 i.slot if with_slot else None,
-                i.deadline,
+                i.deadline if with_slot else None,
                 i.backfill_id,
                 i.status,
                 i.attempts,

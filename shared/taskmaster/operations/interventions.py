@@ -19,7 +19,7 @@ from taskmaster.operations.paging import Position
 from taskmaster.operations.reasons import Reasoned
 from taskmaster.operations.selecting import MAX_SELECTED, Finder, Selection, downstream_of
 from taskmaster.operations.use_case import use_case
-from taskmaster.scheduling import actions
+from taskmaster.scheduling import actions, lifecycle
 from taskmaster.store.transaction import Transaction
 
 _TRIES = 5
@@ -185,8 +185,10 @@ def _apply(
     done = [instance for instance in chosen if act(instance)]
     later = downstream_of(state, done, past or ()) if action.releases else []
     for instance in later if past is not None else ():
-        if instance.ended_at or instance.has_begun or instance.status is Status.QUEUED:
+        if instance.ended_at or instance.has_begun:
             act(instance, is_downstream=True)
+        elif instance.status is Status.QUEUED:  # It would run beside its upstream, on the old output.
+            lifecycle.wait(txn, instance)
     _require_few(len(items))
     ids = [i.id for i in (*done, *later) if action.releases and i.id in state.instances]
     if order.dry_run:
