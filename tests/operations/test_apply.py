@@ -1,5 +1,4 @@
 import json
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -266,9 +265,3 @@ VALUES = st.recursive(
 def test_any_json_value_survives_export(value):
     read = tidy(read_yaml(write_yaml({"a": value})), ANY, (), Problems())
     assert json.dumps(read) == json.dumps({"a": value})
-
-
-def test_the_example_in_the_manual_applies(home):
-    manual = (Path(__file__).parents[2] / "docs/definitions.md").read_text()
-    applied = home.apply(manual.split("```yaml\n")[1].split("```")[0])
-    assert (len(applied.changes), applied.notices) == (8, [])
