@@ -5,6 +5,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from taskmaster.connectors.formats import json_files
 from taskmaster.connectors.formats.json_files import JsonFiles
 from taskmaster.model.errors import Permanent
 
@@ -69,8 +70,16 @@ def test_values_arrive_exact(tokens, values):
     assert [(row["v"], type(row["v"])) for row in rows] == [(value, type(value)) for value in values]
 
 
-def test_a_late_value_decides_the_type():
-    assert read('{"v": 1}\n' * 300_000 + '{"v": 2.75}')[-1] == {"v": Decimal("2.75")}
+def test_a_late_value_decides_the_type(monkeypatch):
+    monkeypatch.setattr(json_files, "_BLOCK_BYTES", 100)
+    assert read('{"v": 1}\n' * 300 + '{"v": 2.75}')[-1] == {"v": Decimal("2.75")}
+
+
+def test_records_with_few_of_many_keys_come_in_bounded_batches(monkeypatch):
+    monkeypatch.setattr(json_files, "_MOST_CELLS", 1000)
+    data = "".join(f'{{"k{n}": 1}}\n' for n in range(100)).encode()
+    batches = JsonFiles([("a.json", lambda: io.BytesIO(data))], {}, {}).batches()
+    assert [len(batch) for batch in batches] == [10] * 10
 
 
 def test_a_declared_type_wins():

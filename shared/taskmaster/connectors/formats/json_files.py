@@ -25,6 +25,7 @@ MAX_DOCUMENT_BYTES = 64 << 20
 """Of one line, or of a file that is not JSON Lines."""
 MAX_COLUMNS = 2000
 _BLOCK_BYTES = 2 << 20
+_MOST_CELLS = 1_000_000  # Missing keys take room too, so bytes alone do not bound a batch.
 
 Record = dict[str, Raw]
 _RECORD = msgspec.json.Decoder(Record)
@@ -82,7 +83,7 @@ class JsonFiles:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         schema = schema_of(self._columns)
-        for name, records in self._blocks():
+        for name, records in self._blocks(_MOST_CELLS // max(len(schema), 1)):
             try:
                 arrays = [cast_exact(_text(_tokens(records, f.name)), f.type, f.name) for f in schema]
             except (Permanent, msgspec.DecodeError) as error:
@@ -92,7 +93,7 @@ class JsonFiles:
     @cached_property
     def _columns(self) -> list[Column]:
         seen: dict[str, _Values] = {}
-        for name, records in self._blocks():
+        for name, records in self._blocks(_MOST_CELLS):
             keys = {key: None for record in records for key in record}
             if len(seen.keys() | keys) > MAX_COLUMNS:
                 raise Permanent(f"{name}: the records have more than {MAX_COLUMNS:,} different keys.")
@@ -105,7 +106,7 @@ class JsonFiles:
     def _type_of(self, key: str, values: _Values) -> pa.DataType:
         return self._declared[key] if key in self._declared else values.type(self._remembered.get(key))
 
-    def _blocks(self) -> Iterator[tuple[str, list[Record]]]:
+    def _blocks(self, most_rows: int) -> Iterator[tuple[str, list[Record]]]:
         for name, open_file in self._files:
             block, size = [], 0
             with open_file() as stream:
@@ -115,7 +116,7 @@ class JsonFiles:
                         block.append(_RECORD.decode(text))
                     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
                         raise Permanent(f"{name}, {place}: not a JSON object in UTF-8 ({error}).") from None
-                    if (size := size + len(text)) >= _BLOCK_BYTES:
+                    if (size := size + len(text)) >= _BLOCK_BYTES or len(block) >= most_rows:
                         yield name, block
                         block, size = [], 0
             if block:
