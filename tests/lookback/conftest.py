@@ -10,6 +10,7 @@ from tests.support.increments import Loader
 def sqlite(tmp_path):
     system = SQLite(name="db", type="SQLite", path=str(tmp_path / "source.db"))
     with connect(system, FakeCredentials(), create=True) as db:
+        db.query("PRAGMA synchronous = OFF")
         yield db
 
 

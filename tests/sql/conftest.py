@@ -33,6 +33,24 @@ def _sql_server(stack):
     return site
 
 
+@pytest.fixture(scope="session")
+def shared_database(postgres_server):
+    with postgres_server.database() as database:
+        yield database
+
+
+def _empty(database):
+    """Much quicker than a new database for each test."""
+    with database.connect() as db:
+        db.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity "
+            "WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        )
+        own = "SELECT oid::regnamespace::text FROM pg_namespace WHERE nspname !~ '^(pg_|information_schema)'"
+        drops = "".join(f"DROP SCHEMA {schema} CASCADE; " for (schema,) in db.execute(own))
+        db.execute(f"{drops}CREATE SCHEMA public; ALTER DATABASE {database.name} RESET ALL")
+
+
 @pytest.fixture
 def make_site(request, tmp_path):
     def make(kind):
@@ -41,7 +59,8 @@ def make_site(request, tmp_path):
         elif kind == "sqlserver":
             site = _sql_server(stack)
         else:
-            server = request.getfixturevalue("postgres")()
+            server = request.getfixturevalue("shared_database")
+            stack.callback(_empty, server)
             native = server.system(secret_name="password")
             system = native if kind == "postgres" else _odbc(server.odbc_connection_string)
             site = Site(kind, system, server.password, "public")

@@ -223,3 +223,14 @@ def test_a_view_is_merged_without_the_merge_statement(pg):
     pg.run("CREATE TABLE t (id int, v text); CREATE VIEW s AS SELECT * FROM t; INSERT INTO t VALUES (1), (2)")
     pg.load(changes([1, 4, 2], id=[1, 2, 3], v=[None, "b", "c"]), name="s", key=KEY, changes=True)
     assert pg.rows() == [(2, "b"), (3, "c")]
+
+
+def test_users_sql_is_told_when_the_rows_start_over(lite):
+    own = {
+        "generate_merge": False,
+        "staging": lite.table("stg"),
+        "merge_sql": "INSERT INTO t SELECT id FROM stg",
+    }
+    for starts_over in (False, True):
+        lite.load({"id": [1]}, starts_over=starts_over, **own)
+        assert any("start over" in notice for notice in lite.notices) == starts_over
