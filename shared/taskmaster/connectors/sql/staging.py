@@ -70,7 +70,7 @@ def refuse_null_keys(writer: Writer, source: str, key: list[Stored]) -> None:
 
 
 def count_keys(writer: Writer, source: str, key: list[Stored]) -> int:
-    """Equals the number of rows only if no key repeats."""
+    """Equals the number of rows only if no key repeats and, for a key of one column, none is null."""
     names = writer.names(key)
     if len(key) == 1:  # Quicker, but SQL allows it for one column only.
         sql = f"SELECT COUNT(DISTINCT {names}) FROM {source} s"
