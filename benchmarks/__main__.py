@@ -2,6 +2,7 @@
 
 import argparse
 import compileall
+import signal
 import sys
 import sysconfig
 import time
@@ -56,6 +57,7 @@ def _options() -> argparse.Namespace:
 
 def main() -> None:
     options = _options()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the servers are stopped too.
     if not options.small:
         for folder in Path(taskmaster.__file__).parent, sysconfig.get_path("purelib"):
             compileall.compile_dir(folder, quiet=2)
