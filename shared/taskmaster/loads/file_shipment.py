@@ -12,14 +12,12 @@ import pyarrow as pa
 from taskmaster.backends.base import Blobs
 from taskmaster.connectors.columns import Column, is_time_as_text
 from taskmaster.connectors.formats.schema_file import load_schema
-from taskmaster.connectors.sql.database import Stored
-from taskmaster.connectors.sql.plan import choose_key, choose_mode
 from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
-from taskmaster.connectors.storage import match
-from taskmaster.loads.file_names import numbered
 from taskmaster.loads.file_rows import DeclaredRows, File, KnownTypes, Rows
-from taskmaster.loads.to_sql import Receipt, Shipment
-from taskmaster.loads.upstream import Delivery, Upstream, Writer
+from taskmaster.loads.listing import listed
+from taskmaster.loads.to_sql import Receipt, Shipment, replaces_all
+from taskmaster.loads.upstream import Delivery, Upstream
+from taskmaster.loads.writers import Writer
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Outcome, Status
 
@@ -72,13 +70,7 @@ class FileSource:
         return Shipment(plan, batches, {})
 
     def _listed(self) -> list[str]:
-        patterns = (
-            [self.pattern] if self.numbered_files is False else [self.pattern, numbered(self.pattern, "*")]
-        )
-        for pattern in reversed(patterns) if self.numbered_files else patterns:
-            if names := [file.name for file in match(self.blobs, pattern) if file.name != self.schema_file]:
-                return names
-        return []
+        return [file.name for file in listed(self.blobs, self.pattern, self.numbered_files, self.schema_file)]
 
     def _from_logs(
         self, plan: TargetPlan, existing: _Existing, receipt: Receipt | None
@@ -86,8 +78,9 @@ class FileSource:
         if _has_wildcards(self.pattern):
             self.upstream.refuse_strangers(self._listed())
         was_reset = receipt is not None and receipt.resets != self.resets
-        positions = receipt.positions if receipt and not was_reset else {}
-        unread = self.upstream.unread(positions)
+        last = receipt if receipt and not was_reset else Receipt()
+        positions, found = last.positions, self.upstream.unread(last.positions, last.passed_over)
+        unread = found.loads
         if not (deliveries := self.upstream.deliveries(unread)):
             writers = " or ".join(f"'{writer.path}'" for writer in unread)
             return Outcome(rows=0, message=f"No new load from {writers}.")
@@ -99,16 +92,17 @@ class FileSource:
         )
         plan = replace(plan, keyless="Replace" if has_full else "Append", starts_over=starts_over)
         newest = _with_rows(plan, self._open_loads(deliveries[-1:], existing))
-        if (has_full or starts_over) and _replaces(newest, existing):
+        if (has_full or starts_over) and replaces_all(newest, existing.columns):
             deliveries = self.upstream.deliveries(self.upstream.current(unread))
-        elif _replaces(replace(newest, starts_over=True), existing):
+        elif replaces_all(replace(newest, starts_over=True), existing.columns):
             deliveries = _since_last_start(deliveries)
 
         rows = self._open_loads(deliveries, existing)
         plan = _with_rows(plan, rows)
-        reached = {writer.id: loads[-1].sequence for writer, loads in unread.items() if loads}
         batches = self._logged([name for delivery in deliveries for name in delivery.files], rows.batches())
-        return Shipment(plan, self._unless_replaced(plan, deliveries, batches), positions | reached)
+        return Shipment(
+            plan, self._unless_replaced(plan, deliveries, batches), found.positions, found.passed_over
+        )
 
     def _unless_replaced(
         self, plan: TargetPlan, deliveries: list[Delivery], batches: Iterator[pa.RecordBatch]
@@ -175,14 +169,6 @@ def _has_only_names(plan: TargetPlan) -> bool:
     """As a header alone gives. Users' own SQL may need the table all the same."""
     is_plain = plan.create and plan.generate_merge and not (plan.pre_copy_sql or plan.post_copy_sql)
     return is_plain and all(column.type == pa.string() and not column.sql_type for column in plan.columns)
-
-
-def _replaces(plan: TargetPlan, existing: _Existing) -> bool:
-    if not (plan.generate_merge and plan.columns):
-        return False
-    return (
-        choose_mode(plan, choose_key(plan, [Stored(column, "") for column in existing.columns])) == "Replace"
-    )
 
 
 def _since_last_start(deliveries: list[Delivery]) -> list[Delivery]:

@@ -30,7 +30,6 @@ def describe(
         assert table
         return table, columns_of(table)
     own = db.declared(table) if table else []
-    sql = sql.replace("<batchcount>", "1").replace("<item>", "1")  # The whole read is one chunk.
     if mark:
         sql = sql.replace("{incrementalField}", mark.column)
     if not (mark and any(name in sql for name in (*_LOWER, _UPPER))):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 from pydantic import Field
@@ -29,6 +29,8 @@ class Receipt(Value, extra="ignore"):
     resets: int = 0
     positions: dict[int, int] = Field(default_factory=dict)
     """For each upstream task, the last of its loads that was taken."""
+    passed_over: dict[int, list[int]] = Field(default_factory=dict)
+    """Those before it that wait for a later slot."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Shipment:
     plan: TargetPlan
     batches: Iterator[pa.RecordBatch]
     positions: dict[int, int]
+    passed_over: dict[int, list[int]] = field(default_factory=dict)
 
 
 def replaces_all(plan: TargetPlan, existing: list[Column]) -> bool:
@@ -81,7 +84,10 @@ class SqlLoad:
                 rows = target.stage(shipment.plan, until_cancelled(self._book, shipment.batches))
                 pending = self._announce(system.id, table, shipment, rows)
                 receipt = Receipt(
-                    fence=pending.fence, resets=self._book.state().resets, positions=shipment.positions
+                    fence=pending.fence,
+                    resets=self._book.state().resets,
+                    positions=shipment.positions,
+                    passed_over=shipment.passed_over,
                 )
                 target.commit(receipt.model_dump_json())
         except Exception:

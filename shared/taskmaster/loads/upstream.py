@@ -1,15 +1,13 @@
 """Reads other tasks' output through their load logs: every load once, and in order."""
 
 import heapq
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from itertools import takewhile
 
 from taskmaster.connectors.storage import fits
 from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import numbered
-from taskmaster.loads.writers import Writer as Writer
-from taskmaster.loads.writers import seen_from
+from taskmaster.loads.writers import Writer, seen_from
 from taskmaster.model.errors import Permanent
 from taskmaster.model.loads import Load
 from taskmaster.model.placeholders import as_wildcards, is_dated
@@ -22,6 +20,15 @@ class Delivery:
     load: Load
     files: tuple[str, ...]
     """From the reader's root."""
+
+
+@dataclass(frozen=True)
+class Unread:
+    """The loads that the reader takes now, and where it then stands in each log."""
+
+    loads: dict[Writer, list[Load]]
+    positions: dict[int, int]
+    passed_over: dict[int, list[int]]
 
 
 class Upstream:
@@ -45,15 +52,28 @@ class Upstream:
                     "task writes. Narrow it, and load the other files with a task of their own."
                 )
 
-    def unread(self, positions: Mapping[int, int]) -> dict[Writer, list[Load]]:
-        return {writer: self._loads(writer, positions.get(writer.id, 0)) for writer in self.writers}
+    def unread(self, positions: Mapping[int, int], passed_over: Mapping[int, list[int]]) -> Unread:
+        found = Unread({}, dict(positions), dict(passed_over))
+        for writer in self.writers:
+            position = positions.get(writer.id, 0)
+            waiting = self._loads(writer, position, found.passed_over.pop(writer.id, ()))
+            found.loads[writer] = due = self._due(waiting)
+            if taken := {load.sequence for load in due}:
+                found.positions[writer.id] = position = max(position, *taken)
+            if left := [n for load in waiting if (n := load.sequence) < position and n not in taken]:
+                found.passed_over[writer.id] = left
+        return found
 
     def current(self, unread: Mapping[Writer, list[Load]]) -> dict[Writer, list[Load]]:
         """Each writer's whole present content: its loads from the last that stands alone."""
         current = {}
         for writer, loads in unread.items():
-            if not any(load.stands_alone for load in loads):
-                loads = self._loads(writer, 0)
+            # An older slot's load may have come after the newest slot's was taken.
+            may_be_old = is_dated(writer.output) and all(
+                load.slot < self._book.instance.slot for load in loads
+            )
+            if may_be_old or not any(load.stands_alone for load in loads):
+                loads = self._due(self._loads(writer, 0))
             first = max((n for n, load in enumerate(loads) if load.stands_alone), default=0)
             current[writer] = loads[first:]
         return current
@@ -72,15 +92,24 @@ class Upstream:
         if not full:
             return set()
         pending = self._book.pending_of(writer.id)
-        later = [*self._book.loads_of(writer.id, full[0].sequence), *pending]
+        later = [*self._book.loads_of(writer.id, min(load.sequence for load in full)), *pending]
         newest = {load.files: load.sequence for load in later}
         return {load.sequence for load in full if newest.get(load.files, 0) > load.sequence}
 
-    def _loads(self, writer: Writer, after: int) -> list[Load]:
-        loads = self._book.loads_of(writer.id, after)
-        if self._is_dated:  # A reader that is catching up takes each slot's loads with that slot.
-            return list(takewhile(lambda load: load.slot <= self._book.instance.slot, loads))
-        return list(loads)
+    def _loads(self, writer: Writer, after: int, also: Collection[int] = ()) -> list[Load]:
+        loads = self._book.loads_of(writer.id, min(also, default=after + 1) - 1)
+        return [load for load in loads if load.sequence > after or load.sequence in also]
+
+    def _due(self, loads: list[Load]) -> list[Load]:
+        """In the order in which they apply. A dated reader leaves a later slot's loads to that slot."""
+        slot = self._book.instance.slot
+        due = [load for load in loads if load.slot <= slot or not self._is_dated]
+        if all(load.kind == "Full" for load in loads):
+            # Each holds its own slot's rows. Of those that share a file, the last written counts.
+            slot_of = {load.files: load.slot for load in sorted(due, key=lambda load: load.slot)}
+            return sorted(due, key=lambda load: slot_of[load.files])
+        # An increment builds on those before it, whatever their slots.
+        return loads[: loads.index(due[-1]) + 1] if due else []
 
     def _delivery(self, writer: Writer, load: Load) -> Delivery:
         system = self._book.system(load.system_id)
