@@ -1,7 +1,10 @@
 """The types that text files get, and how a table follows them from load to load."""
 
 from decimal import Decimal
+from uuid import uuid4
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from tests.support.lab import merge
@@ -81,3 +84,12 @@ def test_a_first_file_with_only_a_header_does_not_make_every_column_text(lab, qu
         lab.drop("orders/a.csv", text)
         lab.go("merge")
     assert query("select id, n from orders order by n") == [(1, 9), (2, 10)]
+
+
+def test_a_parquet_uuid_arrives_as_its_usual_text(lab, query):
+    value, sink = uuid4(), pa.BufferOutputStream()
+    pq.write_table(pa.table({"id": pa.array([value.bytes], pa.uuid())}), sink)
+    lab.drop("orders/orders.parquet", sink.getvalue().to_pybytes())
+    lab.define(merge())
+    lab.go("merge")
+    assert query("select id from orders") == [(str(value),)]

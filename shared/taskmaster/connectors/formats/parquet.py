@@ -152,7 +152,7 @@ def _times(values: pa.Array) -> pa.Array:
 
 
 def _plain_schema(file: pq.ParquetFile) -> pa.Schema:
-    return pa.schema([_plain_field(field) for field in file.schema_arrow])
+    return pa.schema([f if f.type == pa.uuid() else _plain_field(f) for f in file.schema_arrow])
 
 
 def _plain_field(field: pa.Field) -> pa.Field:
