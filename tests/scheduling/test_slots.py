@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 from taskmaster.model.instances import Status
+from taskmaster.scheduling import planning
 from taskmaster.scheduling.planning import MAX_CATCHING_UP
 from tests.support.scheduler import Scheduler
 
@@ -135,3 +136,12 @@ def test_run_once_repeats_only_when_the_task_itself_is_switched_off_and_on(sched
         scheduler.define(once)
         scheduler.advance(minutes=1)
         assert scheduler.statuses("a") == ["Succeeded", *expected]
+
+
+def test_when_very_many_are_due_the_most_urgent_open_first_and_one_tick_opens_all(scheduler, monkeypatch):
+    monkeypatch.setattr(planning, "_MOST_AT_ONCE", 2)
+    tasks = [{**HOURLY, "name": name, "priority": 1 if name == "e" else 20} for name in "abcde"]
+    scheduler.define(*tasks, concurrency=1)
+    scheduler.clock.now += timedelta(hours=1)
+    scheduler.app.worker.tick(plan=True)
+    assert [(i.task[-1], i.status == "Queued") for i in scheduler.open()] == [(n, n == "e") for n in "eabcd"]

@@ -1,5 +1,7 @@
 """The `taskmaster` command. Each command imports what it uses only when it runs."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -162,6 +164,10 @@ def _shared_first(args: Sequence[str]) -> list[str]:
 
 
 def main() -> None:
+    # Start-up is a good part of a short load: these spare it collections and a pool of idle threads.
+    gc.set_threshold(50_000, 20, 20)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the locale lacks must not fail a command.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -12,8 +12,11 @@ from taskmaster.store.transaction import Transaction
 KEEP_START_KEYS = timedelta(days=7)
 
 
-def tick(txn: Transaction, lease: timedelta, plan: bool) -> None:
-    """Safe at any time, and any number of times. Only a scheduler plans slots; any worker recovers."""
+def tick(txn: Transaction, lease: timedelta, plan: bool) -> bool:
+    """Safe at any time, and any number of times. Returns whether it left slots for another call.
+
+    Only a scheduler plans slots; any worker recovers.
+    """
     timers = txn.state.timers
     for _, id in timers[: bisect_right(timers, txn.now, key=lambda entry: entry[0])]:
         instance = txn.state.instances[id]
@@ -25,7 +28,7 @@ def tick(txn: Transaction, lease: timedelta, plan: bool) -> None:
             txn.put(instance.but(due=None))
     if plan:
         _forget_start_keys(txn)
-        planning.open_due_slots(txn)
+    return plan and planning.open_due_slots(txn)
 
 
 def _forget_start_keys(txn: Transaction) -> None:

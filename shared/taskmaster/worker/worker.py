@@ -84,14 +84,15 @@ class Worker:
             is_due = timers.next_due(state, plan) <= self.store.clock()
         gone = set(filter(self.backend.presence.is_gone, others))
 
-        def tick(txn: Transaction) -> None:
+        def tick(txn: Transaction) -> bool:
             for worker, instance in _running(txn.state):
                 if worker in gone:
                     lifecycle.lose(txn, instance, f"Worker {worker} was stopped.")
-            timers.tick(txn, self._lease, plan)
+            return timers.tick(txn, self._lease, plan)
 
-        if is_due or gone:
-            self.store.transact(tick)
+        has_work = is_due or bool(gone)
+        while has_work:
+            has_work = self.store.transact(tick)
 
     def stop(self, grace: float) -> None:
         """Lets running attempts end for `grace` seconds, then stops them, so that others can take over."""
