@@ -1,0 +1,131 @@
+"""DuckDB as a calculator: it sees the Arrow streams that it is handed, and nothing else."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import duckdb
+import pyarrow as pa
+
+from taskmaster.model.errors import Permanent, Transient
+
+MEMORY_MB = 160
+SPILL_MB = 700
+_BATCH_ROWS = 8192
+_POLL_SECONDS = 0.1
+_SETTINGS = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "allow_community_extensions": False,
+    "allow_persistent_secrets": False,
+    "python_enable_replacements": False,
+    "threads": 2,
+    "memory_limit": f"{MEMORY_MB}MB",
+    "max_temp_directory_size": f"{SPILL_MB}MB",
+}
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+class Duck:
+    """A context manager. Its errors are Permanent, or whatever a stream or `check_cancelled` raised.
+
+    `check_cancelled` is called from another thread, and stops the running statement by raising.
+    """
+
+    def __init__(self, check_cancelled: Callable[[], None] = lambda: None) -> None:
+        self._check_cancelled = check_cancelled
+        self._failure: BaseException | None = None
+        self._closed = threading.Event()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            scratch = stack.enter_context(TemporaryDirectory(prefix="taskmaster-"))
+            config: dict[str, Any] = _SETTINGS | {"temp_directory": scratch}
+            self._connection = duckdb.connect(config=config)
+            stack.callback(self._connection.close)
+            for setting in ("GLOBAL TimeZone = 'UTC'", "enable_external_access = false"):
+                self._connection.execute(f"SET {setting}")
+            self._connection.execute("SET lock_configuration = true")
+            watcher = threading.Thread(target=self._watch, name="duck-watcher", daemon=True)
+            watcher.start()
+            stack.callback(watcher.join)
+            stack.callback(self._closed.set)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def stream(self, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        """Names rows that can be read once, by one mention in one query. DuckDB's threads pull them."""
+        self._connection.register(name, pa.RecordBatchReader.from_batches(schema, self._watched(batches)))
+
+    def keep(self, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
+        """Copies rows into a table that can be read any number of times, and spills if it must."""
+        self.stream(incoming := f"incoming {name}", schema, batches)
+        self.query(f"CREATE TABLE {quote(name)} AS FROM {quote(incoming)}")
+        self._connection.unregister(incoming)
+
+    def query(self, sql: str, params: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        """For small results."""
+        with self._explained():
+            return self._connection.execute(sql, params).fetchall()
+
+    def read(self, sql: str, params: Sequence[object] = ()) -> pa.RecordBatchReader:
+        """Streams a result. Finish it before the next statement."""
+        with self._explained():
+            reader: Any = self._connection.sql(sql, params=params or None).to_arrow_reader(_BATCH_ROWS)
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            with self._explained():
+                yield from reader
+
+        return pa.RecordBatchReader.from_batches(reader.schema, batches())
+
+    def require_select(self, sql: str) -> None:
+        """For users' SQL. Nothing is run."""
+        with self._explained():
+            statements = self._connection.extract_statements(sql)
+        if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+            raise Permanent("Write one SELECT statement.")
+
+    def _watched(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        try:
+            yield from batches
+        except Exception as error:
+            self._failure = error  # DuckDB would pass on only its text.
+            raise
+
+    def _watch(self) -> None:
+        while not self._closed.wait(_POLL_SECONDS):
+            try:
+                self._check_cancelled()
+            except Exception as error:
+                self._failure = error
+                self._connection.interrupt()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (duckdb.Error, OSError, pa.ArrowException) as error:
+            raise self._failure or _explain(error) from None
+        if self._failure:
+            raise self._failure
+
+
+def _explain(error: Exception) -> Exception:
+    text = str(error).strip()
+    if text.startswith("Out of Memory"):
+        return Permanent(
+            f"The query needs more than {MEMORY_MB} MB of memory and {SPILL_MB} MB of scratch disk. "
+            "Give it fewer rows or columns."
+        )
+    if text.startswith("Permission Error"):
+        return Permanent(f"A query cannot reach files, the network or extensions. {text}")
+    return Transient(text) if text.startswith("IO Error: Could not write") else Permanent(text)
