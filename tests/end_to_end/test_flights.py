@@ -3,6 +3,7 @@
 import json
 import secrets
 from collections import Counter
+from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -119,7 +120,10 @@ def check_copies(source, target, gone):
 
 
 def check_weather(target):
-    expected = weather_records(Decimal)
+    expected = [
+        record | {"time_hour": datetime.fromisoformat(record["time_hour"])}
+        for record in weather_records(Decimal)
+    ]
     assert [name for name, _ in column_types(target, "weather")] == list(expected[0])
     loaded = Counter(
         tuple(Decimal(repr(value)) if isinstance(value, float) else value for value in row)
