@@ -4,7 +4,6 @@ The tables have no key and the targets append, so no merge can hide a doubled ro
 """
 
 import io
-import time
 from contextlib import closing
 
 import pyarrow.parquet as pq
@@ -14,9 +13,10 @@ from taskmaster.connectors.storage import open_storage
 from taskmaster.model.systems import FileServer
 from taskmaster.scheduling.planning import start_run
 from tests.crashes.faults import TO_SQL, TO_STORAGE
-from tests.crashes.workers import Workers, until
+from tests.crashes.workers import Workers
 from tests.support.credentials import FakeCredentials
 from tests.support.lab import Lab, as_yaml, extract, merge
+from tests.support.waiting import until
 
 SCHEMA_FILE = {"SchemaFileName": "orders.json"}
 TASKS = {
@@ -48,10 +48,9 @@ class Scene:
     def finish_round(self, ids):
         def ended():
             self.workers.fire_timer()
-            time.sleep(0.1)
             return self.lab.app.history.instance(ids[-1])
 
-        until(ended, "the run to end")
+        until(ended)
         instances = [self.lab.app.history.instance(id) for id in ids]
         assert [i.status for i in instances] == ["Succeeded"] * 2, [i.message for i in instances]
         return instances

@@ -9,16 +9,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.functions_host.host import FunctionsHost
+from tests.support.waiting import until
 
 _WORKER = "import tests.crashes.faults; from taskmaster.cli.main import main; main()"
-
-
-def until(condition, what, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, f"Gave up waiting for {what}"
-        time.sleep(0.05)
-    return result
 
 
 class Workers(ExitStack):
@@ -56,9 +49,7 @@ class Workers(ExitStack):
     def victim(self):
         """Waits for the fault to strike, and returns the process id."""
         taken = self._order.with_suffix(".taken")
-        pid = int(
-            until(lambda: taken.exists() and taken.read_text().isdecimal() and taken.read_text(), "the fault")
-        )
+        pid = int(until(lambda: taken.exists() and taken.read_text().isdecimal() and taken.read_text()))
         self._struck = self._live.pop(pid)
         return pid
 
@@ -67,7 +58,7 @@ class Workers(ExitStack):
         log = self._struck[1]
         before = log().count("status=Superseded")
         os.kill(pid, signal.SIGCONT)
-        until(lambda: log().count("status=Superseded") > before, "the woken attempt to end")
+        until(lambda: log().count("status=Superseded") > before)
         self._live[pid] = self._struck
 
     def fire_timer(self):

@@ -11,6 +11,7 @@ import httpx
 from taskmaster.cli.serving import DEFAULT_PORT
 from taskmaster.operations.client import LocalClient
 from taskmaster.operations.demo.folder import open_demo
+from taskmaster.operations.runs import StartRun
 from tests.demo.running import paste, running_demo, sources, sql, warehouse
 from tests.support.deployment import ADMIN
 
@@ -49,7 +50,7 @@ def test_the_warehouse_follows_the_changing_sources(tmp_path):
         demo.stop(signal.SIGINT)
 
     with open_demo(folder, ADMIN) as still:  # The API answers, and nothing changes.
-        LocalClient(still.app, ADMIN).run("sales", lambda *_: None)
+        LocalClient(still.app, ADMIN).run(StartRun(path="sales"), lambda *_: None)
     assert warehouse(folder) == sources(folder)
     assert sql(folder / "warehouse.db", "SELECT * FROM report ORDER BY town") == expected_report(
         sources(folder)

@@ -9,6 +9,7 @@ import pytest
 from taskmaster.operations.client import LocalClient
 from taskmaster.operations.definitions.files import Apply, apply, export
 from taskmaster.operations.demo.folder import open_demo
+from taskmaster.operations.runs import StartRun
 from taskmaster.operations.use_case import Nothing
 from tests.demo.running import command, sources, warehouse
 from tests.support.deployment import ADMIN, Deployment
@@ -20,7 +21,8 @@ def api_port(folder):
 
 def run(demo):
     return {
-        instance.status for instance in LocalClient(demo.app, ADMIN).run("sales", lambda *_: None).instances
+        instance.status
+        for instance in LocalClient(demo.app, ADMIN).run(StartRun(path="sales"), lambda *_: None).instances
     }
 
 
