@@ -46,6 +46,15 @@ def merge(name="merge", source=None, target=None, **more):
     return {**task, "TaskMasterJson": settings, **more}
 
 
+def convert(reads, writes, name="convert", source=None, target=None, **more):
+    task = {"Name": name, "Type": "StorageToStorage", "SourceSystem": "lake", "TargetSystem": "lake"}
+    settings = {
+        "Source": {"DataFileName": reads, **(source or {})},
+        "Target": {"DataFileName": writes, **(target or {})},
+    }
+    return {**task, "MaxRepeat": 0, "TaskMasterJson": settings, **more}
+
+
 class Lab(Deployment):
     def __init__(self, env, folder):
         super().__init__(env, folder)

@@ -1,6 +1,6 @@
 """A column, as catalogs, files and schema files describe it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 
@@ -32,6 +32,8 @@ class Column:
     """-1 means unlimited."""
     precision: int | None = None
     scale: int | None = None
+    is_json: bool = field(default=False, compare=False)
+    """Its values are the objects and lists of a JSON file, as text."""
 
 
 def is_time_as_text(column: Column) -> bool:

@@ -8,7 +8,7 @@ from taskmaster.backends.base import Blobs
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Instance, Outcome, Status
-from taskmaster.model.loads import Load, LoadState, PendingLoad
+from taskmaster.model.loads import Load, LoadState, PendingLoad, Reading
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.systems import AnySystem
 from taskmaster.store.history import History
@@ -24,6 +24,7 @@ class Progress:
     mark: str | None
     basis: str
     hashes: str | None = None
+    reading: Reading | None = None
 
 
 def owner_of(state: State, task_id: int) -> str:
@@ -139,6 +140,7 @@ class LoadBook:
             if progress:
                 by = f"instance {instance.id}"
                 txn.move_mark(task_id, progress.mark, progress.basis, progress.hashes, by)
+                txn.put_load_state(task_id, txn.state.load_state(task_id).but(reading=progress.reading))
 
         self._store.transact(change)
 

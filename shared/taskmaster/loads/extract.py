@@ -15,6 +15,8 @@ class Extract(ABC):
     starts_over = False
     warning = ""
     """Known once `write` has returned."""
+    columns_blob: str | None = None
+    """See `Load.columns`. Known once `write` has returned."""
 
     def __init__(self, book: LoadBook) -> None:
         self._book = book

@@ -26,6 +26,10 @@ def sequence_in(file: str, name: str) -> int | None:
     return int(found[1]) if found else None
 
 
+def has_wildcards(pattern: str) -> bool:
+    return "*" in pattern or "?" in pattern
+
+
 def root_of(system: StorageSystem) -> str:
     """Ends in a slash. Two systems can lead to the same files."""
     if isinstance(system, FileServer):

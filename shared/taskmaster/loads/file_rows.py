@@ -1,6 +1,6 @@
 """The rows of several files as one stream, with one set of columns."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
@@ -27,6 +27,8 @@ class KnownTypes:
     held: Mapping[str, pa.DataType]
     """The target's other columns."""
     may_widen: bool
+    is_ours: bool = False
+    """Another task wrote the files, so there is no doubt about their conventions."""
 
 
 class Rows(Protocol):
@@ -40,19 +42,10 @@ class ParquetFiles:
 
     def __init__(self, files: Sequence[File]) -> None:
         self._files = files
-        self._columns: dict[str, Column] = {}
-        for number, (name, open_file) in enumerate(files):
-            with open_file() as stream:
-                own = {column.name: column for column in _described(stream, name)}
-            for key in list(self._columns | own):
-                old, new = self._columns.get(key), own.get(key)
-                if old and new:
-                    self._columns[key] = _widened(old, new)
-                else:
-                    self._columns[key] = replace(old or own[key], nullable=True) if number else own[key]
+        self._columns = united(_described(*file) for file in files)
 
     def columns(self) -> list[Column]:
-        return list(self._columns.values())
+        return list(self._columns)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         schema = schema_of(self.columns())
@@ -65,13 +58,28 @@ class ParquetFiles:
                         raise Permanent(f"{name}: {error}") from None
 
 
-def _described(stream: BinaryIO, name: str) -> list[Column]:
+def united(files: Iterable[list[Column]]) -> list[Column]:
+    """Columns that hold the rows of all the files, given each one's."""
+    columns: dict[str, Column] = {}
+    for number, described in enumerate(files):
+        own = {column.name: column for column in described}
+        for key in list(columns | own):
+            old, new = columns.get(key), own.get(key)
+            if old and new:
+                columns[key] = _widened(old, new)
+            else:
+                columns[key] = replace(old or own[key], nullable=True) if number else own[key]
+    return list(columns.values())
+
+
+def _described(name: str, open_file: Callable[[], BinaryIO]) -> list[Column]:
     import pyarrow.parquet as pq
 
-    columns = parquet_columns(stream, name)
+    with open_file() as stream:
+        columns = parquet_columns(stream, name)
+        footer = (pq.read_schema(stream).metadata or {}).get(COLUMNS_KEY)
     if len({column.name for column in columns}) < len(columns):
         raise Permanent(f"{name} has two columns of the same name.")
-    footer = (pq.read_schema(stream).metadata or {}).get(COLUMNS_KEY)
     known = {column.name: column for column in load_schema(footer, name)} if footer else {}
     # Other tools keep the footer when they rewrite a file, so it counts only while it is still true.
     if known.keys() != {column.name for column in columns} - _CHANGE_NAMES:

@@ -2,7 +2,9 @@
 
 from taskmaster.backends.base import BlobInfo, Blobs
 from taskmaster.connectors.storage import match
-from taskmaster.loads.file_names import numbered
+from taskmaster.loads.file_names import has_wildcards, numbered
+from taskmaster.model.errors import Transient
+from taskmaster.model.instances import Outcome, Status
 
 
 def listed(
@@ -14,3 +16,10 @@ def listed(
         if files := [file for file in match(blobs, each) if file.name != schema_file]:
             return files
     return []
+
+
+def nothing_fits(pattern: str) -> Outcome:
+    """One named file is expected. A wildcard may well fit none."""
+    if not has_wildcards(pattern):
+        raise Transient(f"There is no file {pattern} in the source system.")
+    return Outcome(status=Status.WARNING, rows=0, message=f"No file fits {pattern}.")

@@ -5,7 +5,6 @@ from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 
 import pyarrow as pa
-from pydantic import Field
 
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.database import Database, Stored, TableName
@@ -13,24 +12,18 @@ from taskmaster.connectors.sql.plan import choose_key, choose_mode
 from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
 from taskmaster.loads.book import LoadBook, outcome_of
 from taskmaster.loads.extract import until_cancelled
-from taskmaster.model.base import Value
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, TaskmasterError
 from taskmaster.model.instances import Outcome
-from taskmaster.model.loads import PendingLoad
+from taskmaster.model.loads import PendingLoad, Position
 from taskmaster.model.systems import AnySystem
 
 
-class Receipt(Value, extra="ignore"):
+class Receipt(Position, extra="ignore"):
     """Kept in the target, so that it changes with the rows, and goes back with them in a restore."""
 
     format: int = 1
     fence: int = 0
-    resets: int = 0
-    positions: dict[int, int] = Field(default_factory=dict)
-    """For each upstream task, the last of its loads that was taken."""
-    passed_over: dict[int, list[int]] = Field(default_factory=dict)
-    """Those before it that wait for a later slot."""
 
 
 @dataclass(frozen=True)

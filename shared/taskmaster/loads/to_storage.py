@@ -40,7 +40,9 @@ class StorageLoad:
         self._log = log
         self._staging = f"{OWN_FOLDER}/staging/{book.owner}/"
 
-    def run(self, to: Destination, open_extract: Callable[[], AbstractContextManager[Extract]]) -> Outcome:
+    def run(
+        self, to: Destination, open_extract: Callable[[], AbstractContextManager[Extract | Outcome]]
+    ) -> Outcome:
         if pending := self._book.instance.pending:
             self._log(f"An earlier attempt decided load {pending.load.sequence}. Finishing its publishing.")
             with self._open_storage(self._book.system(pending.load.system_id) or to.system.spec) as blobs:
@@ -48,6 +50,8 @@ class StorageLoad:
         with self._open_storage(to.system.spec) as blobs:
             self._book.sweep(blobs, self._staging)
             with open_extract() as extract:
+                if isinstance(extract, Outcome):
+                    return extract
                 if extract.kind == "Full" and (skipped := self._yield_to_later_slot(blobs, to)):
                     return skipped
                 try:
@@ -97,6 +101,7 @@ class StorageLoad:
             mark_from=before.mark if extract.kind != "Full" else None,
             files=(name,),
             schema_file=to.schema_file,
+            columns=extract.columns_blob,
             warning=extract.warning,
         )
         # The data comes last, so that whoever sees it finds its schema file.

@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from taskmaster.model.base import Value
 
 LoadKind = Literal["Full", "Increment", "Changes"]
@@ -33,6 +35,8 @@ class Load(Value):
     mark_to: str | None = None
     files: tuple[str, ...] = ()
     schema_file: str | None = None
+    columns: str | None = None
+    """The blob that describes the columns of text files, which cannot do that themselves."""
     table: tuple[str | None, str] | None = None
     warning: str = ""
 
@@ -53,6 +57,28 @@ class PendingLoad(Value):
     """The name before a sequence is put into it."""
 
 
+class Position(Value):
+    """Where a reader stands in other tasks' load logs."""
+
+    resets: int = 0
+    positions: dict[int, int] = Field(default_factory=dict)
+    """For each upstream task, the last of its loads that was taken."""
+    passed_over: dict[int, list[int]] = Field(default_factory=dict)
+    """Those before it that wait for a later slot."""
+
+
+class Reading(Value):
+    """What a task that turns files into files keeps from one load to the next."""
+
+    position: Position
+    target: str
+    """Where it wrote. Another place has none of the earlier loads."""
+    types: dict[str, str] = Field(default_factory=dict)
+    """Of the columns of text files."""
+    columns: str | None = None
+    """As in its last load."""
+
+
 class LoadState(Value):
     """A data task's progress."""
 
@@ -67,5 +93,6 @@ class LoadState(Value):
     mark_changed_at: datetime | None = None
     hashes: str | None = None
     """The blob that records which rows inside the look-back were delivered."""
+    reading: Reading | None = None
     resets: int = 0
     """How often a person has reset it. A reader of load logs then starts from their beginning."""

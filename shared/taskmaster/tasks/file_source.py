@@ -1,22 +1,29 @@
 """Settings that say which files to read, and in what format."""
 
 import codecs
-from collections.abc import Callable, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from functools import partial
 from posixpath import splitext
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from taskmaster.model.base import one_of
+from taskmaster.model.systems import StorageSystem
+from taskmaster.tasks.base import Context, Input
+from taskmaster.tasks.filling import Template, fill_path
 from taskmaster.tasks.settings import Files, Flag, RelativePath
 
 if TYPE_CHECKING:
+    from taskmaster.loads.file_input import FileInput
     from taskmaster.loads.file_rows import File, KnownTypes, Rows
+    from taskmaster.tasks.dry_run import DryRun
 
 Format = Literal["Parquet", "Csv", "Json"]
 
-_BY_EXTENSION: dict[str, Format] = {
+BY_EXTENSION: dict[str, Format] = {
     ".parquet": "Parquet",
     ".csv": "Csv",
     ".tsv": "Csv",
@@ -42,6 +49,9 @@ def _check_delimiter(text: str) -> str:
     return text
 
 
+Delimiter = Annotated[str, AfterValidator(_check_delimiter)]
+
+
 def _texts(value: Any) -> list[str]:
     texts = list(value) if isinstance(value, list | tuple) else [value]
     if not all(isinstance(text, str) for text in texts):
@@ -58,7 +68,7 @@ class SourceFiles(Files):
     """A JSON file that declares the columns' types and the key."""
     data_file_name_chunk_postfix: Flag | None = None
     """Whether `a.parquet` means `a.*.parquet`. By default it does if there is no `a.parquet`."""
-    delimiter: Annotated[str, AfterValidator(_check_delimiter)] | None = None
+    delimiter: Delimiter | None = None
     """Csv. By default it is worked out from the file."""
     skip_line_count: int = Field(0, ge=0)
     """Csv. Lines to drop before the header."""
@@ -76,10 +86,12 @@ class SourceFiles(Files):
     """Csv. Inside quotes a backslash escapes a quote, as Data Factory writes them."""
     null_values: Annotated[tuple[str, ...], BeforeValidator(_texts)] = ()
     """Csv. Texts that mean null in any column, such as `NA` or `\\N`."""
+    trigger_using_azure_storage_cache: Flag = False
+    """The same as the task's WaitForFile, with its defaults."""
 
     @model_validator(mode="after")
     def _has_format(self) -> Self:
-        if not self.type and self._extension not in _BY_EXTENSION:
+        if not self.type and self._extension not in BY_EXTENSION:
             raise ValueError(
                 "the file's extension does not tell its format; set Type to Parquet, Csv or Json"
             )
@@ -87,11 +99,48 @@ class SourceFiles(Files):
 
     @property
     def format(self) -> Format:
-        return self.type or _BY_EXTENSION[self._extension]
+        return self.type or BY_EXTENSION[self._extension]
 
     @property
     def _extension(self) -> str:
         return splitext(self.data_file_name)[1].casefold()
+
+    def input(self, destination: str) -> Input:
+        numbered = self.data_file_name_chunk_postfix if self.format == "Parquet" else False
+        path = self.path(self.data_file_name)
+        return Input(path, numbered, self.trigger_using_azure_storage_cache, destination)
+
+    def templates(self) -> Iterator[Template]:
+        yield Template(("Source", "RelativePath"), "path", self.relative_path)
+        yield Template(("Source", "DataFileName"), "path", self.data_file_name)
+        yield Template(("Source", "SchemaFileName"), "path", self.schema_file_name)
+
+    def describe(self, dry: "DryRun") -> None:
+        dry.reads(dry.source, self.input(""))
+        if self.schema_file_name:
+            excuse = "Another task's Parquet needs none." if self.format == "Parquet" else ""
+            dry.reads(dry.source, Input(self.path(self.schema_file_name)), excuse=excuse)
+
+    @contextmanager
+    def opened(self, context: Context) -> Iterator["FileInput"]:
+        from taskmaster.loads.file_input import FileInput
+        from taskmaster.loads.upstream import Upstream
+        from taskmaster.tasks.registry import writers_for
+
+        system, read = context.source, self.input("")
+        assert isinstance(system, StorageSystem)
+        writers = writers_for(context.task, context.book.writers())
+        with context.connections.storage(system) as blobs:
+            yield FileInput(
+                context.book,
+                blobs,
+                fill_path(read.path, context.placeholders),
+                self.schema_file_name and fill_path(self.path(self.schema_file_name), context.placeholders),
+                read.numbered_files,
+                partial(self.read, notice=context.log.notice),
+                Upstream(context.book, system, context.task.names.meaning(read.path), writers),
+                context.log.info,
+            )
 
     def read(self, files: Sequence["File"], known: "KnownTypes", notice: Callable[[str], None]) -> "Rows":
         if self.format == "Parquet":
@@ -108,4 +157,6 @@ class SourceFiles(Files):
         from taskmaster.connectors.formats.csv_files import CsvFiles, CsvOptions
 
         options = CsvOptions(**{field.name: getattr(self, field.name) for field in fields(CsvOptions)})
+        if known.is_ours:
+            options = replace(options, decimal_separator=".", total_row="Keep")
         return CsvFiles(files, options, declared, remembered, notice)

@@ -9,7 +9,7 @@ from taskmaster.model.errors import Problem
 from taskmaster.model.placeholders import uses_slot
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import SYSTEM_TYPES, AnySystem
-from taskmaster.tasks.base import TaskType
+from taskmaster.tasks.base import Input, TaskType
 from taskmaster.tasks.marker import Marker
 from taskmaster.tasks.rest_to_storage import RestToStorage
 from taskmaster.tasks.settings import Settings
@@ -17,10 +17,19 @@ from taskmaster.tasks.sql_cdc_to_storage import SqlCdcToStorage
 from taskmaster.tasks.sql_statement import SqlStatement
 from taskmaster.tasks.sql_to_storage import SqlToStorage
 from taskmaster.tasks.storage_to_sql import StorageToSql
+from taskmaster.tasks.storage_to_storage import StorageToStorage
 
 TASK_TYPES: dict[str, TaskType[Any]] = {
     task_type.__name__: task_type()
-    for task_type in (StorageToSql, SqlToStorage, SqlCdcToStorage, SqlStatement, RestToStorage, Marker)
+    for task_type in (
+        StorageToStorage,
+        StorageToSql,
+        SqlToStorage,
+        SqlCdcToStorage,
+        SqlStatement,
+        RestToStorage,
+        Marker,
+    )
 }
 
 
@@ -35,14 +44,35 @@ def mark_basis(task: Task) -> str | None:
 
 def writers_for(reader: ResolvedTask, tasks: Iterable[ResolvedTask]) -> list[Writer]:
     """Those of `tasks` whose load logs the reader follows."""
-    reader_type = TASK_TYPES[reader.spec.type]
-    if not (files := reader_type.input(reader_type.parse(reader.spec))):
+    if not (files := _input(reader.spec)):
         return []
+    others = {task.id: task for task in tasks if task.id != reader.id}
+    writers = _writers_of_input(reader, others.values())
     if all(uses_slot(text, reader.names.variables) for text in (files.path, files.destination)):
         # Another slot's full load belongs in another place, so only this slot's file is read.
-        tasks = [task for task in tasks if mark_basis(task.spec)]
+        return [writer for writer in writers if _adds_increments(others[writer.id], list(others.values()))]
+    return writers
+
+
+def _adds_increments(task: ResolvedTask, tasks: list[ResolvedTask]) -> bool:
+    """By a water mark of its own, or by passing on the increments of one of `tasks`."""
+    others = {other.id: other for other in tasks if other.id != task.id}
+    return bool(mark_basis(task.spec)) or any(
+        _adds_increments(others[writer.id], list(others.values()))
+        for writer in _writers_of_input(task, others.values())
+    )
+
+
+def _writers_of_input(reader: ResolvedTask, tasks: Iterable[ResolvedTask]) -> list[Writer]:
+    if not (files := _input(reader.spec)):
+        return []
     found = (writer_for(reader, files.path, task, output) for task in tasks if (output := _output(task.spec)))
     return list(filter(None, found))
+
+
+def _input(task: Task) -> Input | None:
+    task_type = TASK_TYPES[task.type]
+    return task_type.input(task_type.parse(task))
 
 
 def _output(task: Task) -> str | None:

@@ -12,10 +12,10 @@ from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
 from taskmaster.model.resolved import ResolvedTask, Traits
-from taskmaster.model.systems import AnySystem, StorageSystem
+from taskmaster.model.systems import AnySystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
 from taskmaster.tasks.file_source import SourceFiles
-from taskmaster.tasks.filling import Template, fill_name, fill_path, fill_sql
+from taskmaster.tasks.filling import Template, fill_name, fill_sql
 from taskmaster.tasks.settings import Flag, Settings
 
 if TYPE_CHECKING:
@@ -61,13 +61,8 @@ class TableTarget(Settings):
         return not self.merge_sql if self.auto_generate_merge is None else self.auto_generate_merge
 
 
-class AwaitableFiles(SourceFiles):
-    trigger_using_azure_storage_cache: Flag = False
-    """The same as the task's WaitForFile, with its defaults."""
-
-
 class StorageToSqlSettings(Settings):
-    source: AwaitableFiles
+    source: SourceFiles
     target: TableTarget
 
 
@@ -99,26 +94,18 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
     def input(self, settings: StorageToSqlSettings) -> Input:
         files, target = settings.source, settings.target
         destination = "" if target.mode == "Append" else f"{target.table_name} {target.replace_where}"
-        numbered = files.data_file_name_chunk_postfix if files.format == "Parquet" else False
-        return Input(
-            files.path(files.data_file_name), numbered, files.trigger_using_azure_storage_cache, destination
-        )
+        return files.input(destination)
 
     def templates(self, task: ResolvedTask, settings: StorageToSqlSettings) -> Iterator[Template]:
-        files, target = settings.source, settings.target
-        yield Template(("Source", "RelativePath"), "path", files.relative_path)
-        yield Template(("Source", "DataFileName"), "path", files.data_file_name)
-        yield Template(("Source", "SchemaFileName"), "path", files.schema_file_name)
+        target = settings.target
+        yield from settings.source.templates()
         yield Template(("Target", "TableName"), "name", target.table_name)
         for key, sql in _users_sql(target).items():
             yield Template(("Target", key), "sql", sql, task.target.spec if task.target else None)
 
     def describe(self, dry: "DryRun", settings: StorageToSqlSettings) -> None:
         target, table = settings.target, _table(dry, settings.target)
-        dry.reads(dry.source, self.input(settings))
-        if schema_file := settings.source.schema_file_name:
-            excuse = "Another task's Parquet needs none." if settings.source.format == "Parquet" else ""
-            dry.reads(dry.source, Input(settings.source.path(schema_file)), excuse=excuse)
+        settings.source.describe(dry)
         dry.say("Writes", f"The table {table} in '{dry.target.name}'")
         with dry.database(dry.target, create=target.auto_create_table) as db:
             for key, sql in _filled_sql(dry, target, db).items():
@@ -134,33 +121,19 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
         )
 
     def run(self, context: Context, settings: StorageToSqlSettings) -> Outcome:
-        from taskmaster.loads.file_shipment import FileSource
+        from taskmaster.loads.file_shipment import ship
         from taskmaster.loads.to_sql import SqlLoad
-        from taskmaster.loads.upstream import Upstream
-        from taskmaster.tasks.registry import writers_for
 
-        files, target, system, read = settings.source, settings.target, context.source, self.input(settings)
-        assert isinstance(system, StorageSystem) and context.task.target
+        assert context.task.target
+        target = settings.target
         if target.merge_sql and target.generates_merge:
             context.log.notice("MergeSQL is not used while AutoGenerateMerge is true.")
-        writers = writers_for(context.task, context.book.writers())
-        with context.connections.storage(system) as blobs:
-            source = FileSource(
-                blobs,
-                fill_path(read.path, context.placeholders),
-                files.schema_file_name
-                and fill_path(files.path(files.schema_file_name), context.placeholders),
-                read.numbered_files,
-                partial(files.read, notice=context.log.notice),
-                Upstream(context.book, system, context.task.names.meaning(read.path), writers),
-                context.book.state().resets,
-                context.log.info,
-            )
+        with settings.source.opened(context) as files:
             load = SqlLoad(
                 context.book, partial(context.connections.database, create=True), context.log.notice
             )
             plan = partial(_plan, context, target)
-            return load.run(context.task.target, _table(context, target), plan, source.ship)
+            return load.run(context.task.target, _table(context, target), plan, partial(ship, files))
 
 
 def _table(scope: Scope, target: TableTarget) -> TableName:

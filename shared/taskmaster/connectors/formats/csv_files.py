@@ -77,8 +77,9 @@ class CsvFiles:
 
     @cached_property
     def _survey(self) -> Survey:
-        with closing(self._blocks()) as blocks:
-            return Survey(blocks, set(self._names), self._options)
+        texts = {key for key, kind in self._declared.items() if not family_of(kind)}
+        with closing(self._blocks()) as blocks:  # What is declared text says nothing about conventions.
+            return Survey(blocks, self._names.keys() - texts, self._options)
 
     @cached_property
     def _columns(self) -> list[Column]:

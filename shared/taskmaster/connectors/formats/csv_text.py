@@ -19,6 +19,7 @@ from taskmaster.connectors.formats.csv_records import LINE_END, MAX_ROW_BYTES, R
 from taskmaster.model.errors import Permanent
 
 BLOCK_BYTES = 4 << 20
+PADDING = " \t\xa0\ufeff"
 _TOP_BYTES = 256 << 10
 _MOST_CELLS = 4_000_000  # Short rows are padded, so their bytes alone do not bound them.
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?|summe:?|gesamt:?", re.IGNORECASE)
@@ -205,7 +206,7 @@ def _rows_that_are(arrays: list[pa.Array], cells: list[str]) -> pa.Array | None:
     """A mask of the rows that hold just these cells, padding aside, or None if there are none."""
     mask = None
     for array, cell in zip(arrays, cells, strict=True):
-        same = pc.equal(pc.utf8_trim(array, " \t\xa0\ufeff"), cell.strip()).fill_null(not cell.strip())
+        same = pc.equal(pc.utf8_trim(array, PADDING), cell.strip()).fill_null(not cell.strip())
         mask = same if mask is None else pc.and_(mask, same)
         if not mask.true_count:
             return None

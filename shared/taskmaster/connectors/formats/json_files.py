@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec import Raw
 
-from taskmaster.connectors.casting import cast_exact
+from taskmaster.connectors.casting import cast_exact, is_bytes
 from taskmaster.connectors.columns import Column, schema_of
 from taskmaster.connectors.formats.text_typing import Profile, by_folded_name, choose_type
-from taskmaster.connectors.formats.text_values import CLOCK, DATES, NUMBERS, family_of
+from taskmaster.connectors.formats.text_values import CLOCK, DATES, NUMBERS, family_of, to_type
 from taskmaster.model.errors import Permanent
 
 MAX_DOCUMENT_BYTES = 64 << 20
@@ -53,6 +53,10 @@ class _Values:
                 self._times.fits.clear()
             self._times.add(pc.ascii_trim(tokens, '"'))
 
+    @property
+    def is_nested(self) -> bool:
+        return self._kinds == {"nested"}
+
     def type(self, earlier: pa.DataType | None) -> pa.DataType:
         """With an `earlier` type, that or a wider one."""
         kind = pa.bool_() if self._kinds == {"boolean"} and earlier is None else None
@@ -85,7 +89,7 @@ class JsonFiles:
         schema = schema_of(self._columns)
         for name, records in self._blocks(_MOST_CELLS // max(len(schema), 1)):
             try:
-                arrays = [cast_exact(_text(_tokens(records, f.name)), f.type, f.name) for f in schema]
+                arrays = [_typed(_text(_tokens(records, f.name)), f) for f in schema]
             except (Permanent, msgspec.DecodeError) as error:
                 raise Permanent(f"{name}: {error}") from None
             yield pa.RecordBatch.from_arrays(arrays, schema=schema)
@@ -101,7 +105,10 @@ class JsonFiles:
                 values = seen.setdefault(key, _Values())
                 if key.casefold() not in self._declared:
                     values.add(_tokens(records, key))
-        return [Column(key, self._type_of(key.casefold(), values)) for key, values in seen.items()]
+        return [
+            Column(key, self._type_of(key.casefold(), values), is_json=values.is_nested)
+            for key, values in seen.items()
+        ]
 
     def _type_of(self, key: str, values: _Values) -> pa.DataType:
         return self._declared[key] if key in self._declared else values.type(self._remembered.get(key))
@@ -158,6 +165,15 @@ def _tokens(records: list[Record], key: str) -> pa.Array:
     """Each record's value as JSON text, or null."""
     tokens = pa.array([bytes(record.get(key, b"null")) for record in records], pa.string())
     return pc.if_else(pc.equal(tokens, "null"), None, tokens)
+
+
+def _typed(text: pa.Array, field: pa.Field) -> pa.Array:
+    if is_bytes(field.type):
+        try:
+            return to_type(text, field.type)
+        except ValueError as error:
+            raise Permanent(f"Column {field.name!r}: {error}") from None
+    return cast_exact(text, field.type, field.name)
 
 
 def _text(tokens: pa.Array) -> pa.Array:

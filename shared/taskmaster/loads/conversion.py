@@ -1,0 +1,123 @@
+"""Files read as rows, and written as one file in another format."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from taskmaster.connectors.columns import CHANGE_FIELDS, Column, schema_of
+from taskmaster.connectors.formats.parquet import write_parquet
+from taskmaster.connectors.formats.schema_file import dump_schema, dump_type, load_type
+from taskmaster.loads.book import LoadBook, Progress
+from taskmaster.loads.extract import Extract, until_cancelled
+from taskmaster.loads.file_input import Choice, Existing, FileInput
+from taskmaster.loads.file_rows import DeclaredRows
+from taskmaster.loads.sql_extracts import COLUMNS_KEY
+from taskmaster.model.instances import Outcome, Status
+from taskmaster.model.loads import Reading
+
+_CHANGE_COLUMNS = [Column(field.name, field.type) for field in CHANGE_FIELDS]
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How one format is written."""
+
+    write: Callable[[BinaryIO, list[Column], Iterable[pa.RecordBatch]], int]
+    as_read_back: Callable[[Column], Column] | None = None
+    """For text, which cannot describe its own columns."""
+
+
+def _write_parquet(stream: BinaryIO, columns: list[Column], batches: Iterable[pa.RecordBatch]) -> int:
+    footer = dump_schema([column for column in columns if column not in _CHANGE_COLUMNS])
+    return write_parquet(stream, schema_of(columns).with_metadata({COLUMNS_KEY: footer}), batches)
+
+
+PARQUET = Encoding(_write_parquet)
+
+
+def convert(files: FileInput, encoding: Encoding, target: str, keeps_types: bool) -> Extract | Outcome:
+    """`target` names the place written, in the same way for every slot."""
+    state = files.book.state()
+    last = state.reading
+    if last and (last.target, last.position.resets) != (target, state.resets):
+        last = None
+    if isinstance(choice := files.choose(last.position if last else None), Outcome):
+        return choice
+    starts_over = choice.starts_over or not (last and last.position.positions)
+    if choice.has_full or starts_over:
+        choice = replace(files.whole(choice), starts_over=True)
+    last = last or Reading(position=choice.position, target=target)
+    types = last.types if keeps_types else {}
+    rows = files.open(choice, Existing([Column(name, load_type(kind)) for name, kind in types.items()], True))
+    if not rows.columns:
+        return Outcome(status=Status.WARNING, rows=0, message="The files are empty, so nothing was written.")
+    files.announce(choice)
+    reading = last.but(position=choice.position, types=types)
+    return _Conversion(files.book, choice, rows, encoding, reading, keeps_types)
+
+
+class _Conversion(Extract):
+    def __init__(
+        self,
+        book: LoadBook,
+        choice: Choice,
+        rows: DeclaredRows,
+        encoding: Encoding,
+        reading: Reading,
+        keeps_types: bool,
+    ) -> None:
+        super().__init__(book)
+        self._rows, self._encoding, self._reading, self._keeps_types = rows, encoding, reading, keeps_types
+        self._changes = _CHANGE_COLUMNS if rows.has_changes else []
+        self._described = list(map(encoding.as_read_back or (lambda column: column), rows.columns))
+        self._filled: set[str] = set()
+        if not choice.has_full:
+            self.kind = "Changes" if rows.has_changes else "Increment"
+            self.starts_over = choice.starts_over
+
+    def write(self, stream: BinaryIO) -> int:
+        count = self._encoding.write(stream, [*self._changes, *self._rows.columns], self._batches())
+        if self._encoding.as_read_back:
+            self.columns_blob = self._save_columns(dump_schema([*self._changes, *self._described]))
+        return count
+
+    def schema_files(self, name: str) -> dict[str, bytes]:
+        return {name: dump_schema(self._described)}
+
+    def progress(self) -> Progress:
+        types = dict(self._reading.types)
+        spelled = {name.casefold(): name for name in types}
+        for column in self._rows.columns if self._keeps_types else ():
+            name = spelled.get(column.name.casefold(), column.name)
+            if column.name in self._filled:
+                types[name] = dump_type(column.type)
+            else:  # The null type leaves the choice to the first values that come.
+                types.setdefault(name, dump_type(pa.null()))
+        return Progress(None, "", reading=self._reading.but(types=types, columns=self.columns_blob))
+
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        for batch in until_cancelled(self._book, self._rows.batches()):
+            for name, values in zip(batch.schema.names, batch.columns, strict=True):
+                if name not in self._filled and _has_values(values):
+                    self._filled.add(name)
+            yield batch
+
+    def _save_columns(self, content: bytes) -> str:
+        """Loads share one blob for as long as their columns stay the same."""
+        blobs = self._book.blobs
+        if name := self._reading.columns:
+            with blobs.open(name) as saved:
+                if saved.read() == content:
+                    return name
+        with blobs.create(name := f"columns/{self._book.instance.task_id}/{self._book.fence}") as stream:
+            stream.write(content)
+        return name
+
+
+def _has_values(values: pa.Array) -> bool:
+    if values.type == pa.string():
+        return bool(pc.not_equal(pc.utf8_trim_whitespace(values), "").true_count)
+    return bool(values.null_count < len(values))

@@ -1,0 +1,163 @@
+"""Chooses the files that a load reads, from load logs or by listing, and opens them as rows."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from posixpath import basename, dirname, join
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from taskmaster.backends.base import Blobs
+from taskmaster.connectors.columns import Column, is_time_as_text
+from taskmaster.connectors.formats.schema_file import load_schema
+from taskmaster.loads.book import LoadBook
+from taskmaster.loads.file_names import has_wildcards
+from taskmaster.loads.file_rows import DeclaredRows, File, KnownTypes, Rows, united
+from taskmaster.loads.listing import listed, nothing_fits
+from taskmaster.loads.upstream import Delivery, Unread, Upstream
+from taskmaster.model.errors import Permanent
+from taskmaster.model.instances import Outcome
+from taskmaster.model.loads import Position
+
+_MAX_SCHEMA_BYTES = 4 << 20
+_FILES_LOGGED = 20
+
+ReadFiles = Callable[[Sequence[File], KnownTypes], Rows]
+"""Opens files of one format."""
+
+
+@dataclass(frozen=True)
+class Existing:
+    """The target's columns."""
+
+    columns: list[Column]
+    may_widen: bool
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The files of one load, in the order in which their rows apply."""
+
+    names: list[str]
+    position: Position
+    """Where the reader stands once the load has taken effect."""
+    deliveries: list[Delivery] = field(default_factory=list)
+    """Empty if the files were found by listing."""
+    unread: Unread | None = None
+    starts_over: bool = False
+    """The rows that this task delivered before are obsolete."""
+
+    @property
+    def has_full(self) -> bool:
+        return not self.deliveries or any(delivery.load.kind == "Full" for delivery in self.deliveries)
+
+    def of(self, deliveries: list[Delivery]) -> "Choice":
+        return replace(self, deliveries=deliveries, names=[name for d in deliveries for name in d.files])
+
+
+@dataclass(frozen=True)
+class FileInput:
+    book: LoadBook
+    blobs: Blobs
+    pattern: str
+    schema_file: str | None
+    numbered_files: bool | None
+    """Whether `a.parquet` means `a.*.parquet`. None: only if there is no `a.parquet`."""
+    read: ReadFiles
+    upstream: Upstream
+    log: Callable[[str], None]
+    is_own: Callable[[str], bool] = lambda name: False
+    """Whether the task itself wrote a file, which is then never its input."""
+
+    def choose(self, last: Position | None) -> Choice | Outcome:
+        """What is new since `last`, or an outcome if there is nothing to load."""
+        start = Position(resets=self.book.state().resets)
+        if not self.upstream.writers:
+            return self._by_listing(start)
+        if has_wildcards(self.pattern):
+            self.upstream.refuse_strangers(self._listed())
+        was_reset = last is not None and last.resets != start.resets
+        last = last if last and not was_reset else start
+        unread = self.upstream.unread(last.positions, last.passed_over)
+        if not (deliveries := self.upstream.deliveries(unread.loads)):
+            writers = " or ".join(f"'{writer.path}'" for writer in unread.loads)
+            return Outcome(rows=0, message=f"No new load from {writers}.")
+        # What others put in the target goes only if this task's own rows there are now obsolete.
+        starts_over = was_reset or any(
+            load.starts_over and writer.id in last.positions
+            for writer, loads in unread.loads.items()
+            for load in loads
+        )
+        reached = start.but(positions=unread.positions, passed_over=unread.passed_over)
+        return Choice([], reached, unread=unread, starts_over=starts_over).of(deliveries)
+
+    def whole(self, choice: Choice) -> Choice:
+        """All that the source now holds, for a load that replaces its target's rows."""
+        if not choice.unread:
+            return choice
+        return choice.of(self.upstream.deliveries(self.upstream.current(choice.unread.loads)))
+
+    def open(self, choice: Choice, existing: Existing) -> DeclaredRows:
+        as_written = self._as_written(choice.deliveries)
+        schema_file = self._schema_file_of_loads(choice) if choice.deliveries else self.schema_file
+        declared = self._read_schema(schema_file, choice.names) if schema_file else []
+        named = {column.name.lower() for column in declared}
+        declared += [column for column in as_written if column.name.lower() not in named]
+        named |= {column.name.lower() for column in as_written}
+        # Such a time column takes both timestamps and text, so the file's values choose.
+        held = {
+            column.name: pa.null() if is_time_as_text(column) else column.type
+            for column in existing.columns
+            if column.name.lower() not in named
+        }
+        types = {column.name: column.type for column in declared}
+        known = KnownTypes(types, held, existing.may_widen, is_ours=bool(as_written))
+        files = [(name, partial(self._stream, name)) for name in choice.names]
+        return DeclaredRows(self.read(files, known), declared)
+
+    def announce(self, choice: Choice) -> None:
+        names = choice.names
+        more = f" and {len(names) - _FILES_LOGGED:,} more" if len(names) > _FILES_LOGGED else ""
+        self.log(f"Reading {', '.join(names[:_FILES_LOGGED])}{more}.")
+
+    def _by_listing(self, position: Position) -> Choice | Outcome:
+        if names := self._listed():
+            return Choice(names, position)
+        return nothing_fits(self.pattern)
+
+    def _listed(self) -> list[str]:
+        files = listed(self.blobs, self.pattern, self.numbered_files, self.schema_file)
+        return [file.name for file in files if not self.is_own(file.name)]
+
+    def _as_written(self, deliveries: list[Delivery]) -> list[Column]:
+        """The columns of text files that other tasks wrote."""
+        described = []
+        for name in dict.fromkeys(d.load.columns for d in deliveries if d.load.columns):
+            with self.book.blobs.open(name) as stream:
+                described.append(load_schema(stream.read(), name))
+        return united(described)
+
+    def _schema_file_of_loads(self, choice: Choice) -> str | None:
+        if not (name := self.schema_file):
+            return None
+        # The writer's own schema file adds nothing to its loads, and may be newer than they are.
+        if any(basename(d.load.schema_file or "") == basename(name) for d in choice.deliveries):
+            return None
+        beside = join(dirname(choice.names[-1]), basename(name))
+        return next(filter(self.blobs.stat, (name, beside)), None)
+
+    def _read_schema(self, name: str, data_files: list[str]) -> list[Column]:
+        if has_wildcards(dirname(name)):
+            name = join(dirname(data_files[-1]), basename(name))
+        if not self.blobs.stat(name):
+            raise Permanent(f"There is no schema file {name}. Put it there, or leave SchemaFileName out.")
+        with self.blobs.open(name) as stream:
+            return load_schema(stream.read(_MAX_SCHEMA_BYTES), name)
+
+    def _stream(self, name: str) -> BinaryIO:
+        try:
+            return self.blobs.open(name)
+        except FileNotFoundError:
+            advice = " Put it back, or reset the water mark of the task that wrote it, and then this task's."
+            raise Permanent(f"The file {name} is gone.{advice if self.upstream.writers else ''}") from None

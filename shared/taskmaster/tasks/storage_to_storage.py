@@ -1,0 +1,106 @@
+"""StorageToStorage: files converted to another format."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from taskmaster.connectors.storage import fits
+from taskmaster.loads.file_names import numbered, root_of
+from taskmaster.model.definitions import Task
+from taskmaster.model.errors import Permanent, Problem
+from taskmaster.model.instances import Outcome
+from taskmaster.model.placeholders import as_wildcards
+from taskmaster.model.resolved import ResolvedTask, Traits
+from taskmaster.model.systems import AnySystem, StorageSystem
+from taskmaster.tasks.base import Context, Input, Scope, TaskType
+from taskmaster.tasks.file_source import SourceFiles
+from taskmaster.tasks.file_target import WRITTEN, TargetFiles
+from taskmaster.tasks.filling import Template, fill_path
+from taskmaster.tasks.settings import Settings
+
+if TYPE_CHECKING:
+    from taskmaster.loads.extract import Extract
+    from taskmaster.tasks.dry_run import DryRun
+
+
+class StorageToStorageSettings(Settings):
+    source: SourceFiles
+    target: TargetFiles
+
+
+class StorageToStorage(TaskType[StorageToStorageSettings]):
+    """Converts files to Parquet, CSV or JSON Lines."""
+
+    settings = StorageToStorageSettings
+    traits = Traits(is_load=True, is_repeatable=True)
+    source_kind, target_kind = "storage", "storage"
+
+    def check(
+        self, task: Task, settings: StorageToStorageSettings, source: AnySystem | None
+    ) -> Iterator[Problem]:
+        target, here = settings.target, ("TaskMasterJson", "Target")
+        if target.extension in (".gz", ".zip"):
+            yield Problem((*here, "DataFileName"), "files are written without gzip or zip; use Parquet")
+        elif target.format not in WRITTEN:
+            yield Problem((*here, "Type"), f"set it to one of {', '.join(WRITTEN)}")
+        if target.schema_file_name and target.schema_file_name == target.data_file_name:
+            yield Problem((*here, "SchemaFileName"), "it needs another name than the data file")
+
+    def input(self, settings: StorageToStorageSettings) -> Input:
+        return settings.source.input(self.output(settings))
+
+    def output(self, settings: StorageToStorageSettings) -> str:
+        return settings.target.path(settings.target.data_file_name)
+
+    def templates(self, task: ResolvedTask, settings: StorageToStorageSettings) -> Iterator[Template]:
+        yield from settings.source.templates()
+        yield Template(("Target", "RelativePath"), "path", settings.target.relative_path)
+        yield Template(("Target", "DataFileName"), "path", settings.target.data_file_name)
+        yield Template(("Target", "SchemaFileName"), "path", settings.target.schema_file_name)
+
+    def describe(self, dry: "DryRun", settings: StorageToStorageSettings) -> None:
+        settings.source.describe(dry)
+        with dry.checking():
+            _own_files(dry, settings)
+        dry.writes(dry.target, *_written(dry, settings.target))
+
+    def run(self, context: Context, settings: StorageToStorageSettings) -> Outcome:
+        from taskmaster.loads.conversion import convert
+        from taskmaster.loads.to_storage import Destination, StorageLoad
+
+        assert context.task.target
+        to = Destination(context.task.target, *_written(context, settings.target))
+        place = f"{to.system.id}:{self.output(settings)}"
+
+        @contextmanager
+        def open_extract() -> Iterator["Extract | Outcome"]:
+            with settings.source.opened(context) as files:
+                files = replace(files, is_own=_own_files(context, settings))
+                yield convert(files, settings.target.encoding(), place, settings.source.format != "Parquet")
+
+        return StorageLoad(context.book, context.connections.storage, context.log.info).run(to, open_extract)
+
+
+def _written(scope: Scope, target: TargetFiles) -> tuple[str, str | None]:
+    """The data file and the schema file."""
+    data, schema = (
+        name and fill_path(target.path(name), scope.placeholders)
+        for name in (target.data_file_name, target.schema_file_name)
+    )
+    assert data
+    return data, schema
+
+
+def _own_files(scope: Scope, settings: StorageToStorageSettings) -> Callable[[str], bool]:
+    """Tells the files in the source system that the task writes, for any slot."""
+    source, target = settings.source, settings.target
+    assert isinstance(scope.source, StorageSystem) and isinstance(scope.target, StorageSystem)
+    here, there = root_of(scope.source), root_of(scope.target)
+    written = [there + name for name in _written(scope, target) if name]
+    if (read := here + fill_path(source.path(source.data_file_name), scope.placeholders)) in written:
+        raise Permanent(f"The task would replace {read}, which it reads. Give the target another name.")
+    patterns = [*written, numbered(written[0], "?" * 10)]
+    if meaning := scope.task.names.meaning(target.path(target.data_file_name or "")):
+        patterns += [there + as_wildcards(meaning), numbered(there + as_wildcards(meaning), "?" * 10)]
+    return lambda name: here + name != read and any(fits(pattern, here + name) for pattern in patterns)
