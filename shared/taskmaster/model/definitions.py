@@ -22,6 +22,7 @@ from taskmaster.model.placeholders import Names, Variable, VariableName
 from taskmaster.model.schedules import Calendar, Schedule
 from taskmaster.model.systems import AnySystem
 from taskmaster.model.times import Date, TimeOfDay, Zone, format_time, parse_time
+from taskmaster.model.water_marks import WaterMark as WaterMark
 
 MAX_TIMEOUT = timedelta(hours=24)  # host.json's functionTimeout lies above it.
 DEFAULT_RUNTIME = "default"
@@ -39,7 +40,6 @@ def _deadline(value: Any) -> time | timedelta:
 
 Timeout = Annotated[Duration, AfterValidator(_check_timeout)]
 CatchUp = Annotated[Literal["Latest", "All"], one_of("Latest", "All")]
-MarkType = Annotated[Literal["DateTime", "BigInt", "lsn"], one_of("DateTime", "BigInt", "lsn")]
 MultidayMode = Annotated[
     Literal["Parallel", "Serial", "Consumed", "FullyProcessed"],
     one_of("Parallel", "Serial", "Consumed", "FullyProcessed"),
@@ -151,33 +151,6 @@ class WaitForFile(Value):
     give_up_after: Duration = timedelta(hours=24)
     """Counted from the first look."""
     on_give_up: Annotated[Literal["Fail", "Skip"], one_of("Fail", "Skip")] = "Fail"
-
-
-class WaterMark(Value):
-    """Which column an incremental task follows. How far it has read is kept apart."""
-
-    type: MarkType
-    column: str = ""
-    look_back: Annotated[int, Field(ge=0)] | Duration | None = Field(None, union_mode="left_to_right")
-    """How far below the mark each read starts: 1h for DateTime, 10000 for BigInt."""
-
-    @model_validator(mode="after")
-    def _fits_type(self) -> Self:
-        if self.type != "lsn" and not self.column:
-            raise ValueError(f"a {self.type} water mark needs a Column")
-        if self.type == "lsn" and self.look_back is not None:
-            raise ValueError("an lsn water mark is exact; remove LookBack")
-        if self.type == "DateTime" and self.look_back and isinstance(self.look_back, int):
-            raise ValueError("LookBack of a DateTime water mark is a duration, like 10m or 1h")
-        if self.type == "BigInt" and isinstance(self.look_back, timedelta):
-            raise ValueError("LookBack of a BigInt water mark is a whole number, like 10000")
-        return self
-
-    @property
-    def reach(self) -> timedelta | int:
-        if self.type == "DateTime":
-            return timedelta(hours=1) if self.look_back is None else self.look_back or timedelta(0)
-        return 10_000 if self.look_back is None else self.look_back
 
 
 def _json_object(value: Any) -> Any:

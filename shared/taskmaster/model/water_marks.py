@@ -1,0 +1,37 @@
+"""Which column an incremental read follows."""
+
+from datetime import timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from taskmaster.model.base import Duration, Value, one_of
+
+MarkType = Annotated[Literal["DateTime", "BigInt", "lsn"], one_of("DateTime", "BigInt", "lsn")]
+
+
+class WaterMark(Value):
+    """Which column an incremental task follows. How far it has read is kept apart."""
+
+    type: MarkType
+    column: str = ""
+    look_back: Annotated[int, Field(ge=0)] | Duration | None = Field(None, union_mode="left_to_right")
+    """How far below the mark each read starts: 1h for DateTime, 10000 for BigInt."""
+
+    @model_validator(mode="after")
+    def _fits_type(self) -> Self:
+        if self.type != "lsn" and not self.column:
+            raise ValueError(f"a {self.type} water mark needs a Column")
+        if self.type == "lsn" and self.look_back is not None:
+            raise ValueError("an lsn water mark is exact; remove LookBack")
+        if self.type == "DateTime" and self.look_back and isinstance(self.look_back, int):
+            raise ValueError("LookBack of a DateTime water mark is a duration, like 10m or 1h")
+        if self.type == "BigInt" and isinstance(self.look_back, timedelta):
+            raise ValueError("LookBack of a BigInt water mark is a whole number, like 10000")
+        return self
+
+    @property
+    def reach(self) -> timedelta | int:
+        if self.type == "DateTime":
+            return timedelta(hours=1) if self.look_back is None else self.look_back or timedelta(0)
+        return 10_000 if self.look_back is None else self.look_back
