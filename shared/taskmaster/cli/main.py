@@ -25,6 +25,7 @@ from taskmaster.cli import (
     runs,
     schedules,
     serving,
+    sources,
 )
 from taskmaster.cli.output import warn
 from taskmaster.cli.session import Session
@@ -37,7 +38,7 @@ _EPILOG = "Every command also takes --home DIR, --url URL, --json and --yes."
 _LOCAL_EPILOG = "It also takes --home DIR."
 _SECTIONS = {
     "Start": ("demo", "serve", "worker"),
-    "Define": ("apply", "export", "secret", "schedule", "placeholders", "document"),
+    "Define": ("apply", "export", "onboard", "secret", "schedule", "placeholders", "document"),
     "Run": ("run", "backfill", "backfills"),
     "Look": ("instances", "logs", "why", "simulate", "estimates", "notifications"),
     "Mend": ("rerun", "set-status", "watermark"),
@@ -79,6 +80,7 @@ cli.command(epilog=_LOCAL_EPILOG, short_help="Run workers alone until stopped.")
 for _command in (
     definitions.apply,
     definitions.export,
+    sources.onboard,
     placeholders.placeholders,
     runs.run,
     runs.instances,

@@ -1,12 +1,15 @@
 """How the files of loads are named and found."""
 
 import re
+from collections.abc import Sequence
+from itertools import count
 from pathlib import PurePath
 from posixpath import splitext
 
 from taskmaster.model.systems import FileServer, StorageSystem
 
 SEQUENCE_DIGITS = 10
+_LONGEST_NAME = 56  # In bytes. With a number after it, PostgreSQL still takes it whole.
 
 
 def numbered(name: str, sequence: int | str) -> str:
@@ -35,3 +38,22 @@ def root_of(system: StorageSystem) -> str:
     if isinstance(system, FileServer):
         return PurePath(system.path).as_posix().rstrip("/") + "/"
     return f"{system.server.lower().replace('.dfs.', '.blob.', 1).rstrip('/')}/{system.container}/"
+
+
+def free_name(text: str, taken: set[str]) -> str:
+    """A name that suits a folder, a task and a table in any database, and adds it to `taken`.
+
+    `taken` holds folded names, since many of those places ignore letter case.
+    """
+    plain = re.sub(r"\W+", "_", text).encode()[:_LONGEST_NAME].decode(errors="ignore")
+    names = (plain if number == 1 else f"{plain}_{number}" for number in count(1))
+    name = next(name for name in names if name.casefold() not in taken)
+    taken.add(name.casefold())
+    return name
+
+
+def free_names(texts: Sequence[str], taken: set[str]) -> list[str]:
+    """Those that need no change choose first, so that they keep their names."""
+    order = sorted(range(len(texts)), key=lambda index: bool(re.search(r"\W", texts[index])))
+    names = {index: free_name(texts[index], taken) for index in order}
+    return [names[index] for index in range(len(texts))]

@@ -122,6 +122,14 @@ class Names:
         texts, names = self.split(path, part)
         return None if names else texts[0]
 
+    def escaped(self, text: str) -> str:
+        """Written so that filling it in gives `text` back."""
+
+        def escape(found: re.Match[str]) -> str:
+            return found[0].replace("{", "\\{", 1) if self._knows(found) else found[0]
+
+        return _PLACEHOLDER.sub(escape, text)
+
     def bad_formats(self, text: str) -> Iterator[str]:
         for found in _PLACEHOLDER.finditer(text):
             if self._is_date(found["name"]) and not self._knows(found):

@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from taskmaster.model.base import Definable, Paused, RuntimeName, SecretName, one_of, one_or_more
 from taskmaster.model.hosts import is_loopback
+from taskmaster.model.selection import Selection
 
 SystemKind = Literal["sql", "storage", "rest", "mail", "webhook"]
 
@@ -46,9 +47,14 @@ class _SignsIn(BaseSystem):
     """The name of the vault that holds it, if not the app's own."""
 
 
-class _Server(_SignsIn):
+class _Database(BaseSystem):
     kind = "sql"
 
+    selection: Selection = Selection()
+    """The tables and columns that `onboard` and Transfer tasks take, and their water marks."""
+
+
+class _Server(_SignsIn, _Database):
     server: str
     database: str
     user_name: str | None = None
@@ -80,17 +86,13 @@ class SqlServer(_Server):
         return self.auth_type == "MSI" or not (self.auth_type or self.secret_name or self.user_name)
 
 
-class SQLite(BaseSystem):
-    kind = "sql"
-
+class SQLite(_Database):
     type: Literal["SQLite"]
     path: str = Field(min_length=1)
     """The database file. In a definitions file, relative to that file."""
 
 
-class Odbc(_SignsIn):
-    kind = "sql"
-
+class Odbc(_SignsIn, _Database):
     type: Literal["Odbc"]
     connection_string: str
     """Without the password, which comes from `SecretName`."""

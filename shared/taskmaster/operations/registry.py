@@ -21,11 +21,13 @@ from taskmaster.operations import (
 )
 from taskmaster.operations.definitions import files, selections
 from taskmaster.operations.definitions.resources import CALENDARS, FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
+from taskmaster.operations.onboarding import onboard
 from taskmaster.operations.use_case import UseCase
 
 _PLACES = (
     files,
     SYSTEMS,
+    onboard,
     CALENDARS,
     SCHEDULES,
     preview,

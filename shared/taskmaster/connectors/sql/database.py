@@ -141,6 +141,10 @@ class Database(ABC):
         """The tables and views in sight; with `named`, at least those so named in any letter case."""
 
     @abstractmethod
+    def base_tables(self) -> list[TableName]:
+        """Users' tables that hold rows of their own: no views, partitions or system tables."""
+
+    @abstractmethod
     def catalog(self, table: TableName) -> list[Stored]:
         """The columns of a table that `find` gave."""
 

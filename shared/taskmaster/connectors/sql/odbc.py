@@ -71,8 +71,14 @@ class Odbc(Database):
         return super().find(TableName(next(iter(schemas), None), table.name))
 
     def tables(self, named: str | None = None) -> list[TableName]:
+        return self._listed("TABLE,VIEW")
+
+    def base_tables(self) -> list[TableName]:
+        return self._listed("TABLE")
+
+    def _listed(self, kinds: str) -> list[TableName]:
         with self.link.cursor() as cursor:
-            return [TableName(row[1] or None, row[2]) for row in cursor.tables(tableType="TABLE,VIEW")]
+            return [TableName(row[1] or None, row[2]) for row in cursor.tables(tableType=kinds)]
 
     def catalog(self, table: TableName) -> list[Stored]:
         with self.link.cursor() as cursor:

@@ -92,6 +92,15 @@ class PostgreSQL(Database):
             rows = self.query(sql + 'lower(relname::text COLLATE "default") = lower(?::text)', [named])
         return [TableName(*row) for row in rows]
 
+    def base_tables(self) -> list[TableName]:
+        rows = self.query(
+            "SELECT nspname::text, relname::text FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
+            "WHERE relkind IN ('r', 'p') AND NOT relispartition "
+            "AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid "
+            "AND deptype = 'e')"  # Those of extensions.
+        )
+        return [TableName(*row) for row in rows]
+
     def catalog(self, table: TableName) -> list[Stored]:
         return self._columns(_OF_TABLE, [self.qualified(table)])
 

@@ -75,6 +75,10 @@ class SQLite(Database):
         rows = self.query("SELECT name FROM sqlite_master WHERE type IN ('table', 'view')")
         return [TableName(None, name) for (name,) in rows]
 
+    def base_tables(self) -> list[TableName]:
+        rows = self.query("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT GLOB 'sqlite_*'")
+        return [TableName(None, name) for (name,) in rows]
+
     def find(self, table: TableName) -> TableName | None:
         return super().find(TableName(None, table.name))
 

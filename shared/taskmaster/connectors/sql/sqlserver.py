@@ -73,6 +73,10 @@ class SqlServer(Database):
         rows = self.query(sql) if named is None else self.query(f"{sql} AND LOWER(name) = LOWER(?)", [named])
         return [TableName(*row) for row in rows]
 
+    def base_tables(self) -> list[TableName]:
+        rows = self.query("SELECT SCHEMA_NAME(schema_id), name FROM sys.tables WHERE is_ms_shipped = 0")
+        return [TableName(*row) for row in rows]
+
     def catalog(self, table: TableName) -> list[Stored]:
         found = []
         for row in self.query(_COLUMNS, [self.qualified(table)]):

@@ -191,5 +191,5 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.ScalarNode:
 _Dumper.add_representer(str, _represent_text)
 
 
-def write_yaml(document: dict[str, Any]) -> str:
+def write_yaml(document: dict[str, Any] | list[Any]) -> str:
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10**6)

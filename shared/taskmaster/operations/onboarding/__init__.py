@@ -1,0 +1,1 @@
+"""Proposes definitions that keep a copy of a whole database in step."""

@@ -1,0 +1,1 @@
+from tests.loads.conftest import lab  # noqa: F401
