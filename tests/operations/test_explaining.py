@@ -1,4 +1,5 @@
 import shlex
+from datetime import timedelta
 
 import pytest
 
@@ -118,3 +119,15 @@ def test_a_forecast_names_the_path_to_a_late_milestone_and_its_guesses(desk):
     assert desk.call(simulate, Path="f/g/done").late == []
     with pytest.raises(Invalid, match="from today"):
         desk.call(simulate, Date="2027-02-28")
+
+
+def test_a_retry_that_nobody_has_released_asks_for_a_scheduler(desk):
+    desk.define({"name": "a", "max_repeat": 1})
+    desk.start("a")
+    desk.run("a", Status.FAILED)
+    desk.clock.now += timedelta(hours=1)
+    told = desk.call(explain_path, Path="f")
+    assert [reason.reason for reason in told.reasons] == [
+        "was due at 2027-03-01 09:40:00 UTC, but no scheduler or worker has looked since"
+    ]
+    assert "taskmaster serve" in told.releases[0]
