@@ -152,7 +152,7 @@ def get_run(app: App, caller: Caller, request: OfRun) -> Run:
         views = {
             instance.id: view(instance, (state, app.store.clock())) for instance in state.open_in_run(run_id)
         }
-        settled, last = Work(run_id).is_settled(state), state.counters.get("instance", 0)
+        settled, last = Work(run_id).is_settled(state, app.store.clock()), state.counters.get("instance", 0)
         may_have_gaps = run_id <= state.counters.get("highest_removed", 0)
 
     def belongs(id: int) -> bool:
@@ -189,7 +189,7 @@ def get_progress(app: App, caller: Caller, request: OfRun) -> Progress:
 def progress_of(state: State, work: Work, now: datetime) -> Progress:
     opened = list(work.open(state))
     return Progress(
-        is_settled=work.is_settled(state),
+        is_settled=work.is_settled(state, now),
         open=len(opened),
         running=[instance.task for instance in opened if instance.attempt][:_MOST_SHOWN],
         delayed=[view(i, (state, now)) for i in [i for i in opened if _is_delayed(state, i)][:_MOST_SHOWN]],

@@ -2,14 +2,16 @@
 
 import json
 import logging
+import time
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
 from taskmaster.backends.base import Backend
 from taskmaster.loads.book import LoadBook
-from taskmaster.model.errors import Permanent, Superseded, TaskmasterError
+from taskmaster.model.errors import Permanent, Superseded, TaskmasterError, Transient
 from taskmaster.model.instances import Instance, Outcome, Status
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.scheduling import lifecycle
@@ -20,6 +22,8 @@ from taskmaster.tasks.connections import Connections
 from taskmaster.tasks.file_wait import LookAgain, awaited_by, look
 from taskmaster.tasks.log import Log
 from taskmaster.tasks.registry import TASK_TYPES
+
+_RECORDING_PAUSES = (0.1, 1, 5, *[15] * 20)  # In seconds.
 
 logger = logging.getLogger("taskmaster")
 
@@ -64,7 +68,7 @@ class RunningAttempt:
                 txn.record_log(self.instance.id, self.instance.attempts, lines)
 
         try:
-            self._store.transact(record)
+            self._record(record)
             result = outcome.status if outcome else "Stopped"
         except Superseded:
             result = "Superseded"
@@ -74,6 +78,14 @@ class RunningAttempt:
             *(self._task.path, self.instance.id, self.instance.attempts, result),
             outcome.message if outcome else "",
         )
+
+    def _record(self, change: Callable[[Transaction], None]) -> None:
+        """Sits out an outage of the store. Else work that is done would count as lost, and be repeated."""
+        for pause in _RECORDING_PAUSES:
+            with suppress(Transient):
+                return self._store.transact(change)
+            time.sleep(pause)
+        return self._store.transact(change)
 
     def stop(self, reason: str = "") -> None:
         """From another thread. Without a reason, its time is up."""
@@ -97,7 +109,7 @@ class RunningAttempt:
         try:
             if isinstance(outcome := self._work(), LookAgain):
                 return outcome
-        except Exception as error:
+        except BaseException as error:  # A library's panic or exit is no Exception.
             if self._stop_reason:
                 self.log.error(self._stop_reason)
                 return None
@@ -105,7 +117,7 @@ class RunningAttempt:
             self.log.error(outcome.message)
         return outcome.but(message=self.log.clean(outcome.message)) if outcome.message else outcome
 
-    def _failure(self, error: Exception) -> Outcome:
+    def _failure(self, error: BaseException) -> Outcome:
         if isinstance(error, TaskmasterError):
             message = str(error)
         else:

@@ -2,12 +2,13 @@
 
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
 from taskmaster.model.definitions import DEFAULT_RUNTIME
-from taskmaster.model.instances import Instance, Status
+from taskmaster.model.instances import ACTIVE, Instance, Status
 from taskmaster.model.resolved import queue_name
 from taskmaster.scheduling.blockers import blockers
 from taskmaster.store.state import State
@@ -36,9 +37,23 @@ class Work:
             return iter(state.open_in_run(self.run_id))
         return filter(None, map(state.instances.get, self.instance_ids))
 
-    def is_settled(self, state: State) -> bool:
-        """Nothing more can happen in it."""
-        return all(instance.readiness == "stuck" for instance in self.open(state))
+    def is_settled(self, state: State, now: datetime) -> bool:
+        """Nothing more can happen in it without a person, or a slot that is not open yet."""
+        if self.run_id or self.backfill_id:  # These await no slot.
+            return all(instance.readiness == "stuck" for instance in self.open(state))
+        return not any(i.status in ACTIVE or i.due for i in self.involved(state, now))
+
+    def involved(self, state: State, now: datetime) -> Iterator[Instance]:
+        """Its instances that are not stuck, and then all that hold them up."""
+        seen = {instance.id: instance for instance in self.open(state) if instance.readiness != "stuck"}
+        yield from (todo := list(seen.values()))
+        while todo:
+            if (instance := todo.pop()).status is Status.WAITING:
+                found = (other for blocker in blockers(state, instance, now) for other in blocker.instances)
+                new = {i.id: i for i in found if i.id not in seen and i.readiness != "stuck"}
+                seen |= new
+                todo += new.values()
+                yield from new.values()
 
 
 class RunHere:
@@ -48,6 +63,7 @@ class RunHere:
         self._worker = worker
         self._messenger = messenger
         self._changed = threading.Event()
+        self._is_interrupted = False
         self._unsent: list[Instance] = []
         self._pools = {
             queue_name(DEFAULT_RUNTIME, for_loads): Pool(worker, size, self._changed.set)
@@ -55,10 +71,32 @@ class RunHere:
         }
 
     def run(self, start: Callable[[], Work], on_progress: Callable[[], None]) -> None:
+        """On another thread, since Ctrl-C in the midst of a commit would hit all who share that commit."""
+        done: Future[None] = Future()
+
+        def aside() -> None:
+            try:
+                self._run(start, on_progress)
+            except BaseException as error:
+                done.set_exception(error)
+            else:
+                done.set_result(None)
+
+        thread = threading.Thread(target=aside, name="run", daemon=True)
+        try:
+            thread.start()
+            done.result()
+        finally:
+            self._is_interrupted = True
+            self._changed.set()
+            if thread.is_alive():
+                thread.join()
+
+    def _run(self, start: Callable[[], Work], on_progress: Callable[[], None]) -> None:
         with self._holding_messages():
             self._worker.tick(plan=False)
             work = start()
-            while self._step(work):
+            while not self._is_interrupted and self._step(work):
                 on_progress()
                 if not self._changed.wait(self._worker.poll):
                     self._worker.tick(plan=False)
@@ -81,9 +119,12 @@ class RunHere:
         self._changed.clear()
         unsent = [self._unsent.pop(0) for _ in range(len(self._unsent))]
         self._messenger.send(i for i in unsent if not work.has(i) or i.queue not in self._pools)
-        is_idle = not any(pool.busy for pool in self._pools.values())
         with self._worker.store.read(fresh=False) as state:
-            if is_idle and work.is_settled(state):
+            # By leases and not by threads: one that ignores being stopped must not hold the command.
+            is_idle = not any(
+                i.attempt and i.attempt.worker == self._worker.id for i in state.active.values()
+            )
+            if is_idle and work.is_settled(state, self._worker.store.clock()):
                 return False
             queued = [i for i in state.active.values() if i.status is Status.QUEUED and work.has(i)]
             if is_idle and not queued:
@@ -96,13 +137,5 @@ class RunHere:
 
 def _in_the_way(state: State, work: Work, now: datetime) -> list[Instance]:
     """Queued instances that hold the work up. There may be no other worker to take them."""
-    seen = {instance.id: instance for instance in work.open(state) if instance.readiness != "stuck"}
-    todo = list(seen.values())
-    while todo:
-        if (instance := todo.pop()).status is Status.WAITING:
-            found = {
-                other.id: other for blocker in blockers(state, instance, now) for other in blocker.instances
-            }
-            todo += [other for id, other in found.items() if id not in seen]
-            seen |= found
+    seen = {instance.id: instance for instance in work.involved(state, now)}
     return [instance for instance in seen.values() if instance.status is Status.QUEUED]
