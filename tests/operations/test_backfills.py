@@ -1,5 +1,6 @@
 import pytest
 
+from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Invalid, NotFound, Refused
 from taskmaster.model.instances import Status
 from taskmaster.operations import backfills
@@ -79,3 +80,23 @@ def test_a_water_mark_is_refused_with_the_way_to_mend_rows(home):
     home.apply(SHOP)
     with pytest.raises(Refused, match=r"'sales/load/extract'.*repair.*watermark set"):
         home.call(start_backfill, Path="sales", From="2020-01-01", To="2020-01-02")
+
+
+def test_an_inactive_task_holds_the_backfill_and_loses_no_slot(desk):
+    desk.call(start_backfill, **DAYS | {"To": "2027-02-02"}, Downstream=True, MaxOpen=1)
+    upstream = Task(flow="f", group="g", name="a", type="Marker", schedule="night")
+    desk.save(upstream.but(is_active=False))
+    desk.run("a")
+    desk.run("b")
+    assert desk.open() == []
+    assert [each.held_by for each in desk.call(list_backfills).items] == ["task 'a' is inactive"]
+    desk.save(upstream)
+    assert [(i.slot.day, i.status) for i in desk.open()] == [(1, "Queued"), (1, "Waiting")]
+
+
+def test_failures_that_nothing_in_the_backfill_waits_for_are_not_kept_in_the_state(desk):
+    desk.call(start_backfill, **DAYS)
+    for _ in range(4):
+        failed = desk.run("a", Status.FAILED)
+    with desk.app.store.read() as state:
+        assert [each for each in state.cursor(failed.task_id).setbacks if each.backfill_id] == []

@@ -72,6 +72,8 @@ def _report(session: Session, plan: "BackfillPlan") -> None:
         print_outcome(found)
     if any(not instance.ended_at for instance in found):
         warn(f"Backfill {plan.id} goes on once its failures are mended, unless you cancel it.")
+    elif len(found) < total:
+        warn("Some slots have not run. `taskmaster backfills list` shows whether they are held.")
     if len(found) < total or any(instance.status not in COMPLETED for instance in found):
         raise typer.Exit(1)
 
@@ -86,8 +88,20 @@ def show(context: typer.Context) -> None:
         print_json(found)
     elif found.items:
         print_table(
-            ("Id", "Path", "Opened through (UTC)", "Last slot (UTC)", "Open", "Stuck", "Started by"),
-            ((b.id, b.path, b.opened_through, b.through, b.open, b.stuck, b.started_by) for b in found.items),
+            (
+                "Id",
+                "Path",
+                "Opened through (UTC)",
+                "Last slot (UTC)",
+                "Open",
+                "Stuck",
+                "Held, since",
+                "Started by",
+            ),
+            (
+                (b.id, b.path, b.opened_through, b.through, b.open, b.stuck, b.held_by or None, b.started_by)
+                for b in found.items
+            ),
         )
     else:
         say("No backfill is under way.")

@@ -85,6 +85,8 @@ class BackfillView(Value):
     through: datetime
     open: int
     """Its instances that have not ended."""
+    held_by: str
+    """What is inactive, so that no further slot opens."""
     stuck: int
     """Of those, the ones that need a person."""
     max_open: int
@@ -229,7 +231,13 @@ def _view(state: State, backfill: Backfill) -> BackfillView:
     opened = list(state.open_in_backfill(backfill.id))
     shared = {name: value for name, value in backfill if name in BackfillView.model_fields}
     stuck = sum(instance.readiness == "stuck" for instance in opened)
-    return BackfillView(**shared, opened_through=backfill.after, open=len(opened), stuck=stuck)
+    return BackfillView(
+        **shared,
+        opened_through=backfill.after,
+        open=len(opened),
+        stuck=stuck,
+        held_by=backfills.held_by(state, backfill),
+    )
 
 
 @use_case("POST", "/backfills/{Id}/cancel", Permission.RUN)
