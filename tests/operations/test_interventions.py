@@ -40,10 +40,13 @@ def test_downstream_reopens_only_that_slot_and_each_waits_for_its_upstream(eithe
     assert "ended as Failed" in desk.why(desk.open("b")[0])
 
 
-def test_a_queued_dependant_goes_back_to_waiting(desk):
+@pytest.mark.parametrize(
+    ("action", "fields"), [(rerun, {"Downstream": True}), (rerun, {}), (set_status, {"Status": "Failed"})]
+)
+def test_a_queued_dependant_goes_back_to_waiting(desk, action, fields):
     desk.define(*CHAIN)
     desk.advance(hours=1)
-    desk.call(rerun, Ids=[desk.run("a").id], Downstream=True)
+    desk.call(action, Ids=[desk.run("a").id], **fields)
     assert desk.statuses("b") == ["Waiting"]
 
 

@@ -183,12 +183,12 @@ def _apply(
         return True
 
     done = [instance for instance in chosen if act(instance)]
-    later = downstream_of(state, done, past or ()) if action.releases else []
-    for instance in later if past is not None else ():
-        if instance.ended_at or instance.has_begun:
+    later = downstream_of(state, done, past or ()) if action.releases or action.reads_history else []
+    for instance in later:
+        if instance.status is Status.QUEUED and not instance.has_begun:
+            lifecycle.wait(txn, instance)  # What let it go may no longer hold, so it is asked again.
+        elif past is not None and (instance.ended_at or instance.has_begun):
             act(instance, is_downstream=True)
-        elif instance.status is Status.QUEUED:  # It would run beside its upstream, on the old output.
-            lifecycle.wait(txn, instance)
     _require_few(len(items))
     ids = [i.id for i in (*done, *later) if action.releases and i.id in state.instances]
     if order.dry_run:
