@@ -191,6 +191,9 @@ def test_the_openapi_document_describes_every_use_case(api):
     assert "SavedTask" in references and references <= document["components"]["schemas"].keys()
     parameters = document["paths"][f"{TASKS}/{{Id}}"]["put"]["parameters"]
     assert [(each["name"], each["in"]) for each in parameters] == [("Id", "path"), ("If-Match", "header")]
+    assert [each["name"] for each in document["paths"]["/api/runs"]["post"]["parameters"]] == [
+        "Idempotency-Key"
+    ]
 
 
 def test_task_types_come_with_their_schema(api):

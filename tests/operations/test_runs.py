@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 
 from taskmaster.model.errors import NotFound, Refused
@@ -86,3 +88,14 @@ def test_the_load_log_lists_each_delivery(home):
     second = home.call(list_loads, Id=id, Cursor=first.next)
     assert [(load.rows, load.mark_to) for load in first.items + second.items] == [(2, "2"), (1, "3")]
     assert second.next is None
+
+
+def test_start_keys_have_a_limit_and_lapse_without_a_scheduler(desk, monkeypatch):
+    monkeypatch.setattr("taskmaster.operations.runs.MAX_START_KEYS", 1)
+    desk.define({"name": "a"})
+    desk.call(start_run, Path="f", IdempotencyKey="first")
+    assert desk.call(start_run, Path="f", IdempotencyKey="first").is_repeat
+    with pytest.raises(Refused, match="without a key"):
+        desk.call(start_run, Path="f", IdempotencyKey="second")
+    desk.clock.now += timedelta(days=8)
+    assert desk.call(start_run, Path="f", IdempotencyKey="second").run_id == 2

@@ -89,6 +89,10 @@ def _inputs(case: UseCase[Any, Any], request: dict[str, Any], definition: dict[s
             if place in ("path", "query", "header")
         ]
     }
+    if key := fields.get("IdempotencyKey"):
+        inputs["parameters"].append(
+            {"name": "Idempotency-Key", "in": "header", "required": False, "schema": key}
+        )
     if "Definition" in where:
         inputs["requestBody"] = {"required": True, **_content(definition)}
     elif body := {key: fields[key] for key, place in where.items() if place == "body"}:

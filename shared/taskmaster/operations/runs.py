@@ -23,12 +23,13 @@ from taskmaster.operations.paging import Position
 from taskmaster.operations.parameters import checked
 from taskmaster.operations.paths import by_id, by_path, label, some
 from taskmaster.operations.use_case import ById, use_case
-from taskmaster.scheduling import planning
+from taskmaster.scheduling import planning, timers
 from taskmaster.store.catalog import Catalog
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
 from taskmaster.worker.run_here import Work
 
+MAX_START_KEYS = 100_000
 _MOST_SHOWN = 20
 
 
@@ -118,8 +119,14 @@ def _start(app: App, caller: Caller, request: Start, find: Callable[[Catalog], S
     def start(txn: Transaction) -> Started:
         saved = find(txn.state.catalog)
         asked = _digest(saved.id, request.parameters, request.parameters_as_text)
+        timers.forget_start_keys(txn)
         if key and (earlier := txn.state.start_keys.get(key)):
             return _repeated(earlier, asked)
+        if key and len(txn.state.start_keys) >= MAX_START_KEYS:
+            raise Refused(
+                f"{MAX_START_KEYS:,} idempotency keys of the last seven days are remembered, which is the "
+                "limit. Start the run without a key, or wait for old ones to lapse."
+            )
         tasks, left_out = runnable(txn.state.catalog, saved, lambda _: txn.now)
         values = checked(tasks, request.parameters, request.parameters_as_text)
         # A run without values of its own is like any other, and may give way to one.

@@ -27,11 +27,11 @@ def tick(txn: Transaction, lease: timedelta, plan: bool) -> bool:
         else:
             txn.put(instance.but(due=None))
     if plan:
-        _forget_start_keys(txn)
+        forget_start_keys(txn)
     return plan and planning.open_due_slots(txn)
 
 
-def _forget_start_keys(txn: Transaction) -> None:
+def forget_start_keys(txn: Transaction) -> None:
     old = takewhile(lambda item: txn.now - item[1].at > KEEP_START_KEYS, txn.state.start_keys.items())
     for key, _ in list(old):
         txn.set("start_keys", key, None)
