@@ -1,4 +1,5 @@
 from base64 import b64decode, b64encode
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -47,3 +48,13 @@ def test_limits(home, monkeypatch):
         upload(home, bytes(documents.MAX_DOCUMENT_BYTES + 1))
     with pytest.raises(Invalid, match="base64"):
         upload(home, b"", Content="é!")
+
+
+@pytest.mark.parametrize(("minutes", "left"), [(1, 1), (61, 0)])
+def test_an_upload_clears_what_a_crashed_one_left_long_ago(home, minutes, left):
+    home.apply(flow(marker("a")))
+    with home.app.backend.blobs.create("documents/staged/crashed") as stream:
+        stream.write(b"x")
+    home.app.store.clock = lambda: datetime.now(UTC) + timedelta(minutes=minutes)
+    upload(home, b"y")
+    assert len(list(home.app.backend.blobs.find("documents/staged/"))) == left

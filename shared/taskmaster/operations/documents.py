@@ -2,7 +2,7 @@
 
 import base64
 import secrets
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Annotated, BinaryIO
 
@@ -25,6 +25,8 @@ MAX_DOCUMENTS = 50
 TOO_LARGE = (
     f"A document holds at most {MAX_DOCUMENT_BYTES // 2**20} MB. Put a link to it in the task's Notes."
 )
+_STAGED = "documents/staged/"
+_ABANDONED_AFTER = timedelta(hours=1)
 _HEADER_BYTES = 4096  # The description leads the content in one blob, so that both change together.
 
 
@@ -106,7 +108,10 @@ def upload_document(app: App, caller: Caller, request: Upload) -> Document:
         raise Refused(f"'{path}' already has {MAX_DOCUMENTS} documents. Remove one first.")
     now = app.store.clock()
     document = Document(name=request.name, size=len(content), added_by=caller.name[:320], added_at=now)
-    staged = f"documents/staged/{secrets.token_hex(16)}"
+    for left in list(blobs.find(_STAGED)):  # By uploads that crashed.
+        if now - left.modified > _ABANDONED_AFTER:
+            blobs.delete(left.name)
+    staged = _STAGED + secrets.token_hex(16)
     with blobs.create(staged) as stream:
         stream.write(document.model_dump_json().encode().ljust(_HEADER_BYTES) + content)
     try:
