@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from taskmaster.model.errors import Refused
+from taskmaster.operations.definitions.files import apply
 from taskmaster.operations.definitions.resources import TASKS
 from taskmaster.operations.marks import set_mark
 from tests.support.definitions import flow, marker
@@ -60,3 +63,17 @@ def test_a_slot_that_cannot_be_dropped_stops_a_delete_unless_forced(home, source
 def test_a_slot_that_cannot_be_dropped_gives_a_save_a_notice(home, source):
     home.secret("pg-password", "wrong")
     assert "could not be removed" in home.apply(flow(marker("a"))).notices[-1]
+
+
+def test_a_task_keeps_its_type_until_its_load_is_settled(desk):
+    systems = [
+        {"Name": "db", "Type": "SQLite", "Path": "/db"},
+        {"Name": "lake", "Type": "FileServer", "Path": "/lake"},
+    ]
+    desk.call(apply, Text=json.dumps(flow(CDC | {"Type": "SqlToStorage"}, Systems=systems)))
+    desk.start("a")
+    claimed = desk.claim("a")
+    with pytest.raises(Refused, match="is loading"):
+        desk.call(apply, Text=json.dumps(flow(marker("a"))))
+    desk.finish(claimed)
+    assert len(desk.call(apply, Text=json.dumps(flow(marker("a")))).changes) == 1

@@ -16,6 +16,7 @@ from taskmaster.operations.definitions.fitness import check_fitness
 from taskmaster.operations.definitions.layout import Layout
 from taskmaster.operations.definitions.links import link
 from taskmaster.operations.definitions.mailing import check_mailing
+from taskmaster.operations.marks import require_at_rest
 from taskmaster.scheduling.planning import join_current_slot
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
@@ -48,6 +49,8 @@ def _plan(state: State, caller: Caller, layout: Layout) -> Plan:
         result.changes.append((old, spec))
         if old and isinstance(spec, Task):
             task = state.catalog.task(id)
+            if task.traits.is_load and task.spec.type != spec.type:
+                require_at_rest(state, old)  # Only its own type can settle a load that is under way.
             source = layout.find("System", spec.source_system or "")
             if task.spec.type != spec.type or (task.source and task.source.id != source):
                 result.retiring.append((task, owner_of(state, id)))
