@@ -9,7 +9,8 @@ import pytest
 
 from taskmaster.app import open_backend, utc_now
 from taskmaster.backends.base import Conflict, Write
-from taskmaster.model.errors import Refused, Transient
+from taskmaster.model.errors import Permanent, Refused, Transient
+from taskmaster.model.loads import Load
 from taskmaster.model.resolved import Traits
 from taskmaster.store import journal, keys
 from taskmaster.store.history import History
@@ -146,3 +147,17 @@ def test_data_of_a_newer_format_is_refused(new_store):
     new_store().table.commit([Write(keys.HEAD, json.dumps({"Format": 99, "Unknown": 1}).encode())])
     with pytest.raises(Refused, match="newer Taskmaster"):
         counters(new_store())
+
+
+def test_a_record_that_no_row_can_hold_is_refused_and_stops_nothing_else(new_store):
+    names = tuple(random.Random(n).randbytes(100).hex() for n in range(10_000))
+
+    def record(txn):
+        for _ in range(100):  # It would not be written by its own commit.
+            txn.audit("me", "did")
+        txn.record_load(1, Load(sequence=1, instance_id=1, slot=txn.now, system_id=1, files=names))
+
+    store = new_store()
+    with pytest.raises(Permanent, match="too large"):
+        store.transact(record)
+    assert store.transact(lambda txn: txn.next("n")) == 1

@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 from pydantic import JsonValue
 from pydantic_core import to_json
 
+from taskmaster.backends.base import MAX_VALUE_BYTES
 from taskmaster.model.alerts import Notification
 from taskmaster.model.audit import AuditEntry, Revision
 from taskmaster.model.base import Value
 from taskmaster.model.definitions import Definition, Saved
-from taskmaster.model.errors import Superseded
+from taskmaster.model.errors import Permanent, Superseded
 from taskmaster.model.instances import Cursor, Execution, Instance, LogLine
 from taskmaster.model.loads import Load, LoadState
 from taskmaster.store import keys
+from taskmaster.store.encoding import pack
 from taskmaster.store.state import Section, State
 
 
@@ -168,6 +170,9 @@ class Transaction:
 
     def _record(self, value: Value, *row_keys: str) -> None:
         text = value.model_dump_json(exclude_defaults=True)
+        # One that waited in the state for a row that cannot hold it would fail every later commit.
+        if len(data := text.encode()) > MAX_VALUE_BYTES and len(pack(data)) > MAX_VALUE_BYTES:
+            raise Permanent(f"The record of this {type(value).__name__.lower()} is too large to keep.")
         for key in row_keys:
             self.set("records", key, text)
 
