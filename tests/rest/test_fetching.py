@@ -13,6 +13,7 @@ import pytest
 
 from taskmaster.connectors.rest import client, transport
 from taskmaster.connectors.rest.client import RestRequest, fetch_pages, json_lines
+from taskmaster.connectors.rest.request import Paging
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.systems import Rest
 from tests.support.credentials import FakeCredentials
@@ -35,7 +36,7 @@ def pages(server, url="/v1", *, log=None, cancelled=None, secret=SECRET, headers
     )
     return fetch_pages(
         system,
-        RestRequest(url, **{"paged": True} | request),
+        RestRequest(url, **{"paging": Paging("NextPageUrlKey")} | request),
         FakeCredentials({"key": secret}),
         log or (lambda line: None),
         cancelled or threading.Event(),
@@ -55,7 +56,7 @@ def assert_clean(text):
 def test_every_page_arrives_in_order_and_only_one_without_paging():
     with HttpServer(paged(RECORDS, 3)) as server:
         assert fetch(server) == RECORDS
-        assert fetch(server, paged=False) == RECORDS[:3]
+        assert fetch(server, paging=Paging()) == RECORDS[:3]
 
 
 def test_relative_links_resolve_against_the_redirected_page():

@@ -144,6 +144,15 @@ class LoadBook:
 
         self._store.transact(change)
 
+    @property
+    def hashes_name(self) -> str:
+        """The blob for this attempt's look-back window."""
+        return f"hashes/{self.instance.task_id}/{self.fence}"
+
+    def sweep_hashes(self) -> None:
+        """Once this attempt's own have been decided."""
+        self.sweep(self.blobs, f"hashes/{self.instance.task_id}/")
+
     def sweep(self, blobs: Blobs, folder: str, own_too: bool = False) -> None:
         """Removes what earlier attempts left in a folder whose entries are named by fence.
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from taskmaster.connectors.columns import CHANGE_FIELDS, Column, schema_of
 from taskmaster.connectors.formats.parquet import write_parquet
-from taskmaster.connectors.formats.schema_file import dump_schema, dump_type, load_type
+from taskmaster.connectors.formats.schema_file import dump_schema, load_type
 from taskmaster.loads.book import LoadBook, Progress
 from taskmaster.loads.extract import Extract, until_cancelled
 from taskmaster.loads.file_input import Choice, Existing, FileInput
 from taskmaster.loads.file_rows import DeclaredRows
+from taskmaster.loads.kept_types import KeptTypes
 from taskmaster.loads.sql_extracts import COLUMNS_KEY
 from taskmaster.model.instances import Outcome, Status
 from taskmaster.model.loads import Reading
@@ -32,7 +32,8 @@ class Encoding:
 
 def _write_parquet(stream: BinaryIO, columns: list[Column], batches: Iterable[pa.RecordBatch]) -> int:
     footer = dump_schema([column for column in columns if column not in _CHANGE_COLUMNS])
-    return write_parquet(stream, schema_of(columns).with_metadata({COLUMNS_KEY: footer}), batches)
+    metadata = {COLUMNS_KEY: footer} if columns else {}
+    return write_parquet(stream, schema_of(columns).with_metadata(metadata), batches)
 
 
 PARQUET = Encoding(_write_parquet)
@@ -73,7 +74,7 @@ class _Conversion(Extract):
         self._rows, self._encoding, self._reading, self._keeps_types = rows, encoding, reading, keeps_types
         self._changes = _CHANGE_COLUMNS if rows.has_changes else []
         self._described = list(map(encoding.as_read_back or (lambda column: column), rows.columns))
-        self._filled: set[str] = set()
+        self._kept = KeptTypes(reading.types)
         if not choice.has_full:
             self.kind = "Changes" if rows.has_changes else "Increment"
             self.starts_over = choice.starts_over
@@ -88,22 +89,11 @@ class _Conversion(Extract):
         return {name: dump_schema(self._described)}
 
     def progress(self) -> Progress:
-        types = dict(self._reading.types)
-        spelled = {name.casefold(): name for name in types}
-        for column in self._rows.columns if self._keeps_types else ():
-            name = spelled.get(column.name.casefold(), column.name)
-            if column.name in self._filled:
-                types[name] = dump_type(column.type)
-            else:  # The null type leaves the choice to the first values that come.
-                types.setdefault(name, dump_type(pa.null()))
+        types = self._kept.after(self._rows.columns if self._keeps_types else ())
         return Progress(None, "", reading=self._reading.but(types=types, columns=self.columns_blob))
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        for batch in until_cancelled(self._book, self._rows.batches()):
-            for name, values in zip(batch.schema.names, batch.columns, strict=True):
-                if name not in self._filled and _has_values(values):
-                    self._filled.add(name)
-            yield batch
+        return self._kept.watch(until_cancelled(self._book, self._rows.batches()))
 
     def _save_columns(self, content: bytes) -> str:
         """Loads share one blob for as long as their columns stay the same."""
@@ -115,9 +105,3 @@ class _Conversion(Extract):
         with blobs.create(name := f"columns/{self._book.instance.task_id}/{self._book.fence}") as stream:
             stream.write(content)
         return name
-
-
-def _has_values(values: pa.Array) -> bool:
-    if values.type == pa.string():
-        return bool(pc.not_equal(pc.utf8_trim_whitespace(values), "").true_count)
-    return bool(values.null_count < len(values))

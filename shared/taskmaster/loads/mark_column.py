@@ -16,7 +16,7 @@ from taskmaster.model.errors import Permanent
 MarkType = Literal["DateTime", "BigInt"]
 Bound = datetime | int
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _MILLISECOND, _SECOND, _DAY = 1000, 1_000_000, 86_400_000_000
 
@@ -121,7 +121,7 @@ class _Times(MarkColumn):
 
     def parse(self, text: str) -> int:
         try:
-            return _microseconds(datetime.fromisoformat(text.strip()))
+            return microseconds(datetime.fromisoformat(text.strip()))
         except ValueError:
             raise Permanent(
                 f"{text!r} cannot be a water mark for the column {self.column.name}: it is not an "
@@ -132,8 +132,8 @@ class _Times(MarkColumn):
         return self.bound(number).isoformat()
 
     def bound(self, number: int) -> datetime:
-        lowest, highest = (_microseconds(limit) for limit in (datetime.min, datetime.max))  # noqa: DTZ901
-        time = _EPOCH + min(max(number, lowest), highest) * _MICROSECOND
+        lowest, highest = (microseconds(limit) for limit in (datetime.min, datetime.max))  # noqa: DTZ901
+        time = EPOCH + min(max(number, lowest), highest) * _MICROSECOND
         return time if has_zone(self.column) else time.replace(tzinfo=None)
 
     def numbers(self, values: pa.Array) -> pa.Array:
@@ -148,7 +148,7 @@ class _Times(MarkColumn):
     def highest(self, relation: TableName | str, where: str) -> int | None:
         value = self._db.highest(relation, self.column, self._db.now(self.column), where)
         assert not isinstance(value, int)
-        return None if value is None else _microseconds(value)
+        return None if value is None else microseconds(value)
 
     def floor(self, mark: int, look_back: timedelta | int) -> int:
         if not isinstance(look_back, timedelta):
@@ -183,5 +183,5 @@ def find_mark_column(db: Database, columns: list[Column], name: str, mark_type: 
     return (_Integers if mark_type == "BigInt" else _Times)(db, column)
 
 
-def _microseconds(time: datetime) -> int:
-    return (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // _MICROSECOND
+def microseconds(time: datetime) -> int:
+    return (time.replace(tzinfo=time.tzinfo or UTC) - EPOCH) // _MICROSECOND

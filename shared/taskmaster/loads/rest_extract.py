@@ -1,21 +1,36 @@
-"""An API's pages, as JSON Lines."""
+"""An API's records, as JSON Lines."""
 
 from collections.abc import Iterable
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
-from taskmaster.connectors.rest.client import Page, json_lines
-from taskmaster.loads.book import LoadBook
+from taskmaster.connectors.rest.pages import Page, json_lines
+from taskmaster.loads.book import LoadBook, Progress
 from taskmaster.loads.extract import Extract
+
+if TYPE_CHECKING:
+    from taskmaster.loads.rest_increment import RestIncrement
 
 
 class RestExtract(Extract):
-    def __init__(self, book: LoadBook, pages: Iterable[Page], records_path: str) -> None:
+    def __init__(
+        self, book: LoadBook, pages: Iterable[Page], records_path: str, increment: "RestIncrement | None"
+    ) -> None:
         super().__init__(book)
-        self._pages, self._records_path = pages, records_path
+        self._pages, self._records_path, self._increment = pages, records_path, increment
+        if increment:
+            self.kind, self.starts_over = "Increment", increment.starts_over
 
     def write(self, stream: BinaryIO) -> int:
-        rows = 0
-        for chunk, count in json_lines(self._pages, self._records_path):
+        rows, chunks = 0, json_lines(self._pages, self._records_path)
+        for chunk, count in self._increment.only_new(chunks) if self._increment else chunks:
             stream.write(chunk)
             rows += count
+        self.warning = self._increment.warning if self._increment else ""
         return rows
+
+    def progress(self) -> Progress | None:
+        return self._increment.progress() if self._increment else None
+
+    def decided(self) -> None:
+        if self._increment:
+            self._book.sweep_hashes()

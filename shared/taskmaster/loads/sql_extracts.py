@@ -93,7 +93,6 @@ class MarkedExtract(_ToParquet):
         assert mark.type != "lsn"
         state, saved = book.state(), book.saved_mark(basis)
         self._basis, self._column, self._notice = basis, mark.column, notice
-        self._folder = f"hashes/{book.instance.task_id}/"
         with book.blobs.open(state.hashes) if state.hashes else nullcontext() as hashes:
             self._increment = Increment(
                 db, relation, columns, mark.column, mark.type, saved, mark.reach, hashes, scratch, table
@@ -112,13 +111,13 @@ class MarkedExtract(_ToParquet):
             self._notice(f"{count:,} rows with no {self._column} count as delivered before the mark was set.")
 
     def progress(self) -> Progress:
-        hashes = f"{self._folder}{self._book.fence}"
+        hashes = self._book.hashes_name
         with self._book.blobs.create(hashes) as stream:
             self._increment.write_hashes(stream)
         return Progress(self._increment.mark, self._basis, hashes)
 
     def decided(self) -> None:
-        self._book.sweep(self._book.blobs, self._folder)
+        self._book.sweep_hashes()
 
 
 class ChangeExtract(_ToParquet):

@@ -1,13 +1,23 @@
 """Systems: a database, store or API, and how to reach it. They name secrets and never hold one."""
 
 import re
+from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 from pydantic_core import from_json
 
-from taskmaster.model.base import Definable, Paused, RuntimeName, SecretName, one_of, one_or_more
+from taskmaster.model.base import (
+    Definable,
+    Duration,
+    Paused,
+    RuntimeName,
+    SecretName,
+    Value,
+    one_of,
+    one_or_more,
+)
 from taskmaster.model.hosts import is_loopback
 from taskmaster.model.selection import Selection
 
@@ -136,6 +146,37 @@ class AzureStorage(_SignsIn):
         return url
 
 
+class OAuth(Value):
+    """The client credentials grant."""
+
+    token_url: Url
+    client_id: str = Field(min_length=1)
+    secret_name: SecretName
+    """The secret that holds the client's secret."""
+    key_vault: str | None = None
+    scope: str = ""
+    parameters: dict[str, str] = Field(default_factory=dict)
+    """Further fields of the request for a token, such as `audience`."""
+    send_in: Annotated[Literal["Header", "Body"], one_of("Header", "Body")] = "Header"
+    """Where the client's id and secret go."""
+
+    @model_validator(mode="after")
+    def _guards_secret(self) -> Self:
+        parts = urlsplit(self.token_url)
+        if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
+            raise ValueError("the secret would travel unencrypted; start TokenUrl with https://")
+        if "client_secret" in self.parameters or "client_secret" in parts.query:
+            raise ValueError(
+                "take client_secret out, store it with `taskmaster secret set`, and set SecretName"
+            )
+        return self
+
+
+class RateLimit(Value):
+    requests: int = Field(ge=1, le=1_000_000)
+    per: Annotated[Duration, Field(gt=timedelta(0))] = timedelta(seconds=1)
+
+
 class Rest(BaseSystem):
     kind = "rest"
 
@@ -145,6 +186,10 @@ class Rest(BaseSystem):
     """Sent with every request. Values may use `$InsertSecret`."""
     next_page_url_key: str | None = None
     """The key, at any depth of a page, whose value is the next page's address."""
+    oauth: OAuth | None = Field(None, alias="OAuth")
+    """Gets the token for the Authorization header."""
+    rate_limit: RateLimit | None = None
+    """Requests are spaced evenly, among all the tasks of one worker."""
 
     @field_validator("headers", mode="before")
     @classmethod

@@ -22,6 +22,8 @@ def may_use(system: AnySystem, name: str, vault: str | None) -> bool:
     if name.casefold() in (listed.casefold() for listed in system.secrets):
         return True
     if isinstance(system, Rest):
+        if system.oauth and (name, vault) == (system.oauth.secret_name, system.oauth.key_vault):
+            return True
         texts = (system.base_url, *system.headers.values())
         return any((ref.name, ref.vault) == (name, vault) for text in texts for ref in references(text))
     return (name, vault) == (getattr(system, "secret_name", None), getattr(system, "key_vault", None))

@@ -1,9 +1,11 @@
-"""RestToStorage: a web API's replies to a JSON Lines file."""
+"""RestToStorage: a web API's replies to a JSON Lines or Parquet file."""
 
 import json
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field
 
@@ -25,6 +27,9 @@ if TYPE_CHECKING:
     from taskmaster.tasks.dry_run import DryRun
 
 
+Pagination = Literal["Disabled", "NextPageUrlKey", "LinkHeader", "Cursor", "Offset", "PageNumber"]
+
+
 def _as_text(body: Any) -> Any:
     return json.dumps(body) if isinstance(body, dict | list) else body
 
@@ -36,30 +41,49 @@ class RestSource(Settings):
     request_method: Annotated[Literal["GET", "POST"], one_of("GET", "POST")] = "GET"
     request_body: Annotated[str, BeforeValidator(_as_text)] = ""
     """JSON, sent with POST."""
-    pagination: Annotated[
-        Literal["Disabled", "NextPageUrlKey"] | None, one_of("Disabled", "NextPageUrlKey")
-    ] = None
+    pagination: Annotated[Pagination | None, one_of(*get_args(Pagination))] = None
     """By default, pages are followed if the system has a NextPageUrlKey."""
     records_path: str = ""
     """The dotted path of each page's list of records, or `$` if the page is that list."""
+    page_parameter: str = ""
+    """Carries the cursor, offset or number. By default `cursor`, `offset` or `page`."""
+    first_page: int | None = Field(None, ge=0)
+    """The first page's number, or the first record's offset, which is 0 by default."""
+    cursor_path: str = ""
+    """The dotted path of the next page's cursor."""
+    has_more_path: str = ""
+    """The dotted path of a value that is false or null on the last page."""
+    total_path: str = ""
+    """The dotted path of the number of records on all pages."""
+    water_mark_parameter: str = ""
+    """Tells the API from when, or from which number, records are wanted."""
+    parameters_in: Annotated[Literal["Query", "Body"] | None, one_of("Query", "Body")] = None
+    """Where those parameters go. By default, in the body of a POST that has one."""
 
 
-class JsonTarget(OutputFiles):
-    type: Annotated[Literal["Json"], one_of("Json")] = "Json"
+class RestTarget(OutputFiles):
+    type: Annotated[Literal["Json", "Parquet"] | None, one_of("Json", "Parquet")] = None
+    """`Json`, which is JSON Lines, unless the file's name ends in `.parquet`."""
     data_file_name: OutputName
+    """An increment gets its number before the extension."""
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.type == "Parquet" if self.type else self.data_file_name.lower().endswith(".parquet")
 
 
 class RestToStorageSettings(Settings):
     source: RestSource = Field(default_factory=RestSource)
-    target: JsonTarget
+    target: RestTarget
 
 
 class RestToStorage(TaskType[RestToStorageSettings]):
-    """Writes a web API's records to a JSON Lines file, following its pages."""
+    """Writes a web API's records to a JSON Lines or Parquet file, following its pages."""
 
     settings = RestToStorageSettings
     traits = Traits(is_load=True, is_repeatable=True)
     source_kind, target_kind = "rest", "storage"
+    mark_types = ("DateTime", "BigInt")
 
     def check(
         self, task: Task, settings: RestToStorageSettings, source: AnySystem | None
@@ -67,6 +91,8 @@ class RestToStorage(TaskType[RestToStorageSettings]):
         if not isinstance(source, Rest):
             return
         given, here = settings.source, ("TaskMasterJson", "Source")
+        for key, message in _missing(task, settings):
+            yield Problem((*here, key), message)
         if given.pagination == "NextPageUrlKey" and not source.next_page_url_key:
             yield Problem((*here, "Pagination"), f"set NextPageUrlKey on the system '{source.name}'")
         for key, text in (("RelativeUrl", given.relative_url), ("RequestBody", given.request_body)):
@@ -79,6 +105,9 @@ class RestToStorage(TaskType[RestToStorageSettings]):
                 yield Problem(
                     (*here, key), f"list the secret '{name}' under Secrets of the system '{source.name}'"
                 )
+
+    def mark_basis(self, task: Task, settings: RestToStorageSettings) -> str | None:
+        return f"{task.water_mark.column} ({task.water_mark.type})" if task.water_mark else None
 
     def output(self, settings: RestToStorageSettings) -> str:
         return settings.target.path(settings.target.data_file_name)
@@ -103,10 +132,15 @@ class RestToStorage(TaskType[RestToStorageSettings]):
         with dry.checking():
             if dry.connects:
                 masker = Masker(dry.connections.credentials(system))
-                address = masker.text(Prepared(system, request, masker).url)
+                address = masker.text(Prepared(system, request, masker).first.url)
                 dry.say("Checked", "The address, headers and secrets are in order. No request was sent.")
         dry.say("Request", f"{request.method} {address}{body}")
-        dry.writes(dry.target, fill_path(self.output(settings), dry.placeholders))
+        if request.paging.style != "Disabled":
+            dry.say("Note", f"Further pages are found by {request.paging.style}.")
+        if mark := dry.task.spec.water_mark:
+            dry.say("Note", f"Only records that are new by {mark.column} are written.")
+        file = fill_path(self.output(settings), dry.placeholders)
+        dry.writes(dry.target, file, is_numbered=mark is not None)
 
     def run(self, context: Context, settings: RestToStorageSettings) -> Outcome:
         from taskmaster.loads.to_storage import Destination, StorageLoad
@@ -114,32 +148,72 @@ class RestToStorage(TaskType[RestToStorageSettings]):
         assert context.task.target
         file = fill_path(self.output(settings), context.placeholders)
         load = StorageLoad(context.book, context.connections.storage, context.log.info)
-        return load.run(Destination(context.task.target, file), lambda: _extract(context, settings.source))
+        return load.run(Destination(context.task.target, file), lambda: self._extract(context, settings))
+
+    @contextmanager
+    def _extract(self, context: Context, settings: RestToStorageSettings) -> Iterator["Extract"]:
+        from taskmaster.connectors.rest.client import fetch_pages
+        from taskmaster.loads.rest_extract import RestExtract
+
+        system, connections, book, task = context.source, context.connections, context.book, context.task
+        assert isinstance(system, Rest) and task.target
+        with ExitStack() as stack:
+            scratch, increment = Path(stack.enter_context(TemporaryDirectory(prefix="taskmaster-"))), None
+            if task.spec.water_mark and (basis := self.mark_basis(task.spec, settings)):
+                from taskmaster.loads.rest_increment import RestIncrement
+
+                increment = RestIncrement(book, task.spec.water_mark, basis, scratch, context.log.notice)
+            request = _request(context, settings.source, increment.since() if increment else None)
+            pages = fetch_pages(
+                system, request, connections.credentials(system), context.log.info, connections.cancelled
+            )
+            stack.enter_context(closing(pages))
+            extract: Extract = RestExtract(book, pages, settings.source.records_path, increment)
+            if settings.target.is_parquet:
+                from taskmaster.loads.rest_parquet import RestToParquet
+
+                extract = RestToParquet(book, extract, scratch, f"{task.target.id}:{self.output(settings)}")
+            yield extract
 
 
-def _request(scope: Scope, source: RestSource) -> "RestRequest":
-    from taskmaster.connectors.rest.request import RestRequest
+def _missing(task: Task, settings: RestToStorageSettings) -> Iterator[tuple[str, str]]:
+    """The keys of Source that the other settings call for."""
+    source, style = settings.source, settings.source.pagination
+    counts_records = style in ("Offset", "PageNumber") or source.total_path
+    if not source.records_path and (counts_records or task.water_mark or settings.target.is_parquet):
+        yield "RecordsPath", "say where each page has its records, like items, or $ if the page is a list"
+    if style == "Cursor" and not source.cursor_path:
+        yield "CursorPath", "say where each page has the next one's cursor, like meta.next_cursor"
+    if style == "PageNumber" and source.first_page is None:
+        yield "FirstPage", "say whether the API's first page is 0 or 1; a wrong guess would lose records"
+    if source.water_mark_parameter and not task.water_mark:
+        yield "WaterMarkParameter", "the task needs a WaterMark, like {Column: updated_at, Type: DateTime}"
+    if source.parameters_in == "Body" and source.request_method != "POST":
+        yield "ParametersIn", "only a POST has a body; set RequestMethod"
+
+
+def _request(scope: Scope, source: RestSource, since: str | int | None = None) -> "RestRequest":
+    from taskmaster.connectors.rest.request import Paging, RestRequest
 
     system = scope.source
     assert isinstance(system, Rest)
+    has_body, name = (
+        source.request_method == "POST" and bool(source.request_body),
+        source.water_mark_parameter,
+    )
     return RestRequest(
         relative_url=fill_url(source.relative_url, scope.placeholders),
         method=source.request_method,
         body=fill_body(source.request_body, scope.placeholders, system),
-        paged=source.pagination == "NextPageUrlKey" if source.pagination else bool(system.next_page_url_key),
+        paging=Paging(
+            style=source.pagination or ("NextPageUrlKey" if system.next_page_url_key else "Disabled"),
+            parameter=source.page_parameter,
+            first=source.first_page or 0,
+            cursor_path=source.cursor_path,
+            has_more_path=source.has_more_path,
+            total_path=source.total_path,
+        ),
         records_path=source.records_path,
+        parameters={name: since} if name and since is not None else {},
+        parameters_in_body=source.parameters_in == "Body" if source.parameters_in else has_body,
     )
-
-
-@contextmanager
-def _extract(context: Context, source: RestSource) -> Iterator["Extract"]:
-    from taskmaster.connectors.rest.client import fetch_pages
-    from taskmaster.loads.rest_extract import RestExtract
-
-    system, connections, request = context.source, context.connections, _request(context, source)
-    assert isinstance(system, Rest)
-    pages = fetch_pages(
-        system, request, connections.credentials(system), context.log.info, connections.cancelled
-    )
-    with closing(pages):
-        yield RestExtract(context.book, pages, source.records_path)

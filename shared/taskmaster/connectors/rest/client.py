@@ -6,6 +6,8 @@ import re
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
 from email.message import Message
 from email.utils import mktime_tz, parsedate_tz
 
@@ -13,9 +15,12 @@ import msgspec
 
 from taskmaster.connectors.credentials import Credentials
 from taskmaster.connectors.overlap import read_ahead
-from taskmaster.connectors.rest.masking import Masker
-from taskmaster.connectors.rest.pages import LinkFinder, Page, json_lines
-from taskmaster.connectors.rest.request import Prepared, RestRequest
+from taskmaster.connectors.rest.masking import DISTINCTIVE_LENGTH, Masker
+from taskmaster.connectors.rest.oauth import Tokens
+from taskmaster.connectors.rest.pacing import take_turn
+from taskmaster.connectors.rest.pages import Page, json_lines
+from taskmaster.connectors.rest.paging import Pager, pager_for
+from taskmaster.connectors.rest.request import Call, Prepared, RestRequest
 from taskmaster.connectors.rest.transport import POLL_SECONDS, Dropped, Reply, Transport
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.systems import Rest
@@ -39,85 +44,87 @@ def fetch_pages(
     cancelled: threading.Event,
 ) -> Generator[Page, None, None]:
     """Ends normally only after the last page. Close it if you stop early. `log` runs on another thread."""
-    if request.paged and not system.next_page_url_key:
-        raise Permanent(f"Pagination is on, but the system '{system.name}' has no NextPageUrlKey")
-    finder = LinkFinder(system.next_page_url_key or "", request.records_path) if request.paged else None
     masker = Masker(credentials)
     prepared = Prepared(system, request, masker)
+    pager = pager_for(system, request, prepared)
     abandoned = threading.Event()
 
     def is_stopped() -> bool:
         return cancelled.is_set() or abandoned.is_set()
 
-    with Transport(prepared.origin, is_stopped) as transport:
-        fetcher = _Fetcher(prepared, transport, masker, log, is_stopped)
-        yield from read_ahead(fetcher.pages(finder), depth=1, interrupt=abandoned.set)
-
-
-class _Busy(Dropped):
-    def __init__(self, message: str, wait: float) -> None:
-        super().__init__(message)
-        self.wait = wait
+    with ExitStack() as stack:
+        transport, tokens = stack.enter_context(Transport(prepared.origin, is_stopped)), None
+        if oauth := system.oauth:
+            tokens = Tokens(oauth, stack.enter_context(Transport(oauth.token_url, is_stopped)), masker)
+        fetcher = _Fetcher(system, prepared, transport, tokens, masker, log, is_stopped)
+        yield from read_ahead(fetcher.pages(pager), depth=1, interrupt=abandoned.set)
 
 
 class _Fetcher:
     def __init__(
         self,
+        system: Rest,
         request: Prepared,
         transport: Transport,
+        tokens: Tokens | None,
         masker: Masker,
         log: Callable[[str], None],
         is_stopped: Callable[[], bool],
     ) -> None:
+        self._system = system
         self._request = request
         self._transport = transport
+        self._tokens = tokens
         self._masker = masker
         self._log = log
         self._is_stopped = is_stopped
 
-    def pages(self, finder: LinkFinder | None) -> Iterator[Page]:
-        url = self._request.url
+    def pages(self, pager: Pager) -> Iterator[Page]:
+        call = pager.first()
         seen: set[int] = set()  # Hashes, since cursors can be long.
         has_masked = False
         for number in range(1, MAX_PAGES + 1):
-            place = f"Page {number} ({self._request.method} {self._masker.url(url)})"
+            place = f"Page {number} ({self._request.method} {self._masker.url(call.url)})"
             try:
-                final_url, body = self._fetch(url, place)
-                if seen & (addresses := {hash(url), hash(final_url)}):
-                    raise Permanent("the next links loop back to a page that was already fetched")
-                seen |= addresses
-                link = finder.link(body) if finder and body else None
-                url = self._request.follow("its next link", final_url, link) if link else ""
+                final_url, reply = self._fetch(call, place)
+                if seen & (calls := {hash(call), hash(replace(call, url=final_url))}):
+                    raise Permanent("the next links or cursors loop back to a page that was already fetched")
+                seen |= calls
+                body, following = reply.body, pager.after(number, final_url, reply)
             except Permanent as error:
-                raise Permanent(f"{place}: {error}") from None
-            if number <= _PAGES_LOGGED or number % 100 == 0 or not url:
+                raise Permanent(f"{place}: {self._masker.text(str(error), DISTINCTIVE_LENGTH)}") from None
+            if number <= _PAGES_LOGGED or number % 100 == 0 or not following:
                 self._log(f"{place}: {len(body):,} bytes")
-            if finder and not finder.found_at:
-                self._log("The first page has no NextPageUrlKey outside its records, so it is the only one")
+            if pager.note:
+                self._log(pager.note)
             if body:
-                masked = self._masker.page(body, link)
+                masked = self._masker.page(body, pager.link)
                 if not has_masked and (has_masked := masked != body):
                     self._log("The API echoes a secret. The output holds its reference instead")
                 yield Page(number, masked)
-            if not url:
+            if not following:
                 return
+            call = following
         raise Permanent(
             f"The API gave more than {MAX_PAGES:,} pages; narrow the request or enlarge its pages"
         )
 
-    def _fetch(self, url: str, place: str) -> tuple[str, bytes]:
-        """The address after redirects, and its JSON, which is empty for 204 No Content."""
+    def _fetch(self, call: Call, place: str) -> tuple[str, Reply]:
+        """The address after redirects, and its reply, whose JSON is empty for 204 No Content."""
         tries, wait = 0, 0.0
         while True:
             self._pause(wait)
             tries += 1
             try:
-                final_url, reply = self._follow_redirects(url)
-                return final_url, self._content(reply)
+                final_url, reply = self._follow_redirects(call)
+                if reply.status == 401 and self._tokens:  # A token can be withdrawn before its time.
+                    self._tokens.forget()
+                    final_url, reply = self._follow_redirects(call)
+                return final_url, replace(reply, body=self._content(reply))
             except Dropped as error:
                 self._pause(0)
                 wait = FIRST_BACK_OFF_SECONDS * 2 ** (tries - 1) * random.uniform(1, 1.25)
-                wait = max(wait, error.wait if isinstance(error, _Busy) else 0)
+                wait = max(wait, retry_after(error.headers))
                 if wait > MAX_WAIT_SECONDS:
                     raise Transient(f"{place}: {error}. It asks for a wait of {wait:,.0f} s") from None
                 if tries == MAX_TRIES:
@@ -132,10 +139,13 @@ class _Fetcher:
             time.sleep(min(left, POLL_SECONDS))
         raise Transient("The request was cancelled")
 
-    def _follow_redirects(self, url: str) -> tuple[str, Reply]:
-        method, body = self._request.method, self._request.body
+    def _follow_redirects(self, call: Call) -> tuple[str, Reply]:
+        method, url, body = self._request.method, call.url, call.body
         for _ in range(MAX_REDIRECTS + 1):
-            reply = self._transport.send(method, url, self._request.headers, body)
+            while wait := take_turn(self._system):
+                self._pause(wait)
+            headers = {**self._request.headers, **(self._tokens.header() if self._tokens else {})}
+            reply = self._transport.send(method, url, headers, body)
             if reply.status not in (301, 302, 303, 307, 308) or "Location" not in reply.headers:
                 return url, reply
             url = self._request.follow("a redirect", url, reply.headers["Location"])
@@ -149,10 +159,10 @@ class _Fetcher:
         if reply.status < 300:
             return self._json(reply)
         message = f"the server answered {reply.status} {self._masker.excerpt(reply.body)}".strip()
-        if reply.status in (408, 429) or reply.status >= 500:
-            raise _Busy(message, retry_after(reply.headers))
+        if reply.may_pass:
+            raise Dropped(message, reply.headers)
         if reply.status in (401, 403):
-            message += ". Check the system's Headers and the secrets that they use"
+            message += f". Check the system's {'OAuth' if self._tokens else 'Headers'} and the secrets in use"
         raise Permanent(message)
 
     def _json(self, reply: Reply) -> bytes:

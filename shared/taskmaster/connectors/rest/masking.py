@@ -34,9 +34,12 @@ class Masker:
 
     def resolve(self, name: str, vault: str | None) -> str:
         value = self._credentials.secret(name, vault)
+        self.hide(value, name, vault)
+        return value
+
+    def hide(self, value: str, name: str, vault: str | None = None) -> None:
         if value.strip():
             self._references[value.strip()] = SecretRef(name, vault)
-        return value
 
     def text(self, text: str, shortest: int = 1) -> str:
         """`text` with each secret's reference in place of its value."""

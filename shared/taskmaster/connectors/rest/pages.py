@@ -34,7 +34,7 @@ def json_lines(pages: Iterable[Page], records_path: str) -> Iterator[tuple[bytes
         body = page.body
         if b"\n" in body or b"\r" in body:  # JSON allows these only between values.
             body = msgspec.json.format(body, indent=-1)
-        records = _records(Raw(body), records_path.strip(), page.number)
+        records = records_of(body, records_path.strip(), page.number)
         for start in range(0, len(records), _RECORDS_PER_CHUNK):
             chunk: list[Any] = records[start : start + _RECORDS_PER_CHUNK]
             yield b"\n".join([*chunk, b""]), len(chunk)
@@ -119,22 +119,39 @@ def _open(value: Raw) -> Any:
         return None
 
 
-def _records(value: Raw, records_path: str, page: int) -> list[Raw]:
-    if not records_path:
-        return [value]
-    rest = _steps(records_path)
+def _walk(body: bytes, path: str) -> tuple[Raw, str]:
+    """The value as far along a dotted path as it leads, and what is left of the path."""
+    value, rest = Raw(body), _steps(path)
     while rest:
-        opened = _open(value)
-        members = (
-            {str(n): item for n, item in enumerate(opened)} if isinstance(opened, list) else opened or {}
-        )
+        members = _members(value)
         # A key may itself hold dots, so the longest one that fits is taken.
         key = max((k for k in members if f"{rest}.".startswith(f"{k}.")), key=len, default=None)
         if key is None:
-            keys = ", ".join(name[:60] for name in list(members)[:30]) or "none"
-            there = "a list (`$` names a page that is one)" if _is_list(value) else f"these keys: {keys}"
-            raise Permanent(f"RecordsPath '{records_path}': page {page} has no '{rest}'. Found {there}")
+            break
         value, rest = members[key], rest[len(key) + 1 :]
+    return value, rest
+
+
+def _members(value: Raw) -> dict[str, Raw]:
+    opened = _open(value) or {}
+    if isinstance(opened, list):
+        return {str(n): item for n, item in enumerate(opened)} | {"-1": opened[-1]}
+    return dict(opened)
+
+
+def value_at(body: bytes, path: str) -> Raw | None:
+    value, rest = _walk(body, path)
+    return None if rest else value
+
+
+def records_of(body: bytes, records_path: str, page: int) -> list[Raw]:
+    if not records_path:
+        return [Raw(body)]
+    value, rest = _walk(body, records_path)
+    if rest:
+        keys = ", ".join(name[:60] for name in list(_members(value))[:30]) or "none"
+        there = "a list (`$` names a page that is one)" if _is_list(value) else f"these keys: {keys}"
+        raise Permanent(f"RecordsPath '{records_path}': page {page} has no '{rest}'. Found {there}")
     opened = _open(value)
     if isinstance(opened, list):
         return opened

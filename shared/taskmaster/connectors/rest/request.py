@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from urllib.parse import quote, urldefrag, urljoin, urlsplit
+from urllib.parse import quote, unquote_plus, urldefrag, urljoin, urlsplit
 
+import msgspec
 import requests
 from requests.structures import CaseInsensitiveDict
 
@@ -19,32 +20,72 @@ _url_escape = partial(quote, safe="")
 
 
 @dataclass(frozen=True)
+class Paging:
+    style: str = "Disabled"
+    parameter: str = ""
+    """Carries the cursor, the offset or the page's number."""
+    first: int = 0
+    cursor_path: str = ""
+    has_more_path: str = ""
+    total_path: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Call:
+    url: str
+    body: bytes | None
+
+
+@dataclass(frozen=True)
 class RestRequest:
     relative_url: str
     method: str = "GET"
     body: str = ""
     """Ignored for GET."""
-    paged: bool = False
+    paging: Paging = Paging()
     records_path: str = ""
     """Where the records are, so that none of their fields is taken for the next link."""
+    parameters: dict[str, str | int] = field(default_factory=dict)
+    parameters_in_body: bool = False
+    """Whether those, and the paging's parameter, go into the body and not the query."""
 
 
 class Prepared:
     """Holds secrets. Every address that it gives out is on the system's own scheme, host and port."""
 
     def __init__(self, system: Rest, request: RestRequest, masker: Masker) -> None:
-        self._masker = masker
+        self._masker, self._system, self._in_body = masker, system, request.parameters_in_body
         self.method = request.method.upper()
         if self.method not in ("GET", "POST"):
             raise Permanent(f"RequestMethod is '{request.method}'; use GET or POST")
         self.headers = CaseInsensitiveDict({"Accept": "application/json, */*;q=0.5"})
         self.headers.update({name: self._header(name, value) for name, value in system.headers.items()})
-        self.body = self._body(request.body) if self.method == "POST" else None
+        template = request.body or ("{}" if self._in_body and not self._is_form else "")
+        body = self._body(template) if self.method == "POST" else None
         base = self._expand("BaseUrl", system.base_url, _url_escape)
         relative = self._expand("RelativeUrl", request.relative_url.strip(), _url_escape)
         self.origin = _origin(_normalise("BaseUrl", base, ""))
         is_whole = re.match(r"https?://", relative, re.IGNORECASE)
-        self.url = self.follow("RelativeUrl", base, relative if is_whole else _append(base, relative))
+        url = self.follow("RelativeUrl", base, relative if is_whole else _append(base, relative))
+        self.first = Call(url, body)
+        for name, value in request.parameters.items():
+            self.first = self.with_parameter(self.first, name, json.dumps(value).encode())
+
+    def with_parameter(self, call: Call, name: str, value: bytes) -> Call:
+        """`value` is JSON. It takes the place of any that the parameter had."""
+        if not self._in_body:
+            address, _, query = call.url.partition("?")
+            return Call(self.follow(name, call.url, f"{address}?{_in_query(query, name, value)}"), call.body)
+        if self._is_form:
+            return Call(call.url, _in_query((call.body or b"").decode(), name, value).encode())
+        try:
+            return Call(call.url, _in_json(call.body or b"{}", name.split("."), value))
+        except msgspec.DecodeError:
+            raise Permanent(f"RequestBody must be a JSON object with room for '{name}'") from None
+
+    @property
+    def _is_form(self) -> bool:
+        return "x-www-form-urlencoded" in self.headers.get("Content-Type", "").lower()
 
     def follow(self, what: str, current: str, link: str) -> str:
         url = _normalise(what, current, link)
@@ -60,9 +101,14 @@ class Prepared:
     def _expand(self, setting: str, text: str, encode: Callable[[str], str]) -> str:
         self._masker.watch(text)
         try:
-            return expand(text, self._masker.resolve, encode)
+            return expand(text, self._secret, encode)
         except ValueError as error:
             raise Permanent(f"{setting}: {error}") from None
+
+    def _secret(self, name: str, vault: str | None) -> str:
+        if self._system.oauth and name.casefold() == self._system.oauth.secret_name.casefold():
+            raise ValueError(f"the secret '{name}' is for OAuth, and goes only to TokenUrl")
+        return self._masker.resolve(name, vault)
 
     def _header(self, name: str, template: str) -> str:
         if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
@@ -78,11 +124,22 @@ class Prepared:
     def _body(self, template: str) -> bytes:
         if not template:
             return b""
-        is_form = (
-            "x-www-form-urlencoded" in self.headers.setdefault("Content-Type", "application/json").lower()
-        )
-        escape = _url_escape if is_form else lambda value: json.dumps(value)[1:-1]
+        self.headers.setdefault("Content-Type", "application/json")
+        escape = _url_escape if self._is_form else lambda value: json.dumps(value)[1:-1]
         return self._expand("RequestBody", template, escape).encode()
+
+
+def _in_query(query: str, name: str, value: bytes) -> str:
+    text = json.loads(value) if value.startswith(b'"') else value.decode()
+    others = [item for item in query.split("&") if item and unquote_plus(item.partition("=")[0]) != name]
+    return "&".join([*others, f"{quote(name, safe='$')}={_url_escape(text)}"])
+
+
+def _in_json(body: bytes, path: list[str], value: bytes) -> bytes:
+    members = msgspec.json.decode(body, type=dict[str, msgspec.Raw])
+    key, *rest = path
+    members[key] = msgspec.Raw(_in_json(bytes(members.get(key, b"{}")), rest, value) if rest else value)
+    return msgspec.json.encode(members)
 
 
 def _append(base: str, relative: str) -> str:

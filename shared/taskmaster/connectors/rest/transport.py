@@ -33,6 +33,11 @@ for _logger in ("urllib3.connectionpool", "urllib3.connection"):
 class Dropped(Exception):
     """The exchange broke off, and may work if repeated. The message holds no address."""
 
+    def __init__(self, message: str, headers: Mapping[str, str] | None = None) -> None:
+        super().__init__(message)
+        self.headers = headers or {}
+        """Of the reply, if there was one."""
+
 
 @dataclass(frozen=True, repr=False)
 class Reply:
@@ -40,6 +45,11 @@ class Reply:
     headers: Mapping[str, str]
     body: bytes
     """Decompressed. Only its start, unless the status is a success."""
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the status tells of trouble that a repeat may not meet."""
+        return self.status in (408, 429) or self.status >= 500
 
 
 class Transport:
