@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing
 
+from taskmaster.operations.marks import reset_mark
 from tests.support.deployment import Deployment
 
 
@@ -101,6 +102,9 @@ class Lab(Deployment):
     def drop(self, name, content):
         (self.lake / name).parent.mkdir(parents=True, exist_ok=True)
         (self.lake / name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    def reset(self, name):
+        self.call(reset_mark, Id=self.id_of(f"f/g/{name}"))
 
     def mark(self, name="extract"):
         with self.app.store.read() as state:

@@ -28,13 +28,23 @@ def open_storage(system: StorageSystem, credentials: Credentials) -> Blobs:
 
     from taskmaster.backends.azure.blobs import AzureBlobs, blob_options
 
-    url = urlsplit(system.server)
-    url = url._replace(netloc=url.netloc.lower().replace(".dfs.", ".blob.", 1))
-    credential = _sign_in(system, url, credentials)
+    url = blob_address(system)
+    credential = sign_in(system, url, credentials)
     return AzureBlobs(ContainerClient(url.geturl(), system.container, credential, **blob_options()))
 
 
-def _sign_in(system: AzureStorage, url: SplitResult, credentials: Credentials) -> Any:
+def blob_address(system: AzureStorage) -> SplitResult:
+    url = urlsplit(system.server)
+    return url._replace(netloc=url.netloc.lower().replace(".dfs.", ".blob.", 1))
+
+
+def account_name(url: SplitResult) -> str:
+    """An emulator has it in the path, and Azure in the host."""
+    return url.path.strip("/") or url.netloc.partition(".")[0]
+
+
+def sign_in(system: AzureStorage, url: SplitResult, credentials: Credentials) -> Any:
+    """The managed identity, a SAS token as text, or an account's name and key."""
     if not system.secret_name:
         if url.scheme != "https":
             raise Permanent(f"System '{system.name}' uses the managed identity, so Server must be https://.")
@@ -47,8 +57,7 @@ def _sign_in(system: AzureStorage, url: SplitResult, credentials: Credentials) -
             f"The secret '{system.secret_name}' is neither an account key nor a SAS token."
             " Store the key or token alone, without a connection string or address around it."
         )
-    # An emulator has the account's name in the path, and Azure in the host.
-    return {"account_name": url.path.strip("/") or url.netloc.partition(".")[0], "account_key": secret}
+    return {"account_name": account_name(url), "account_key": secret}
 
 
 def match(blobs: Blobs, pattern: str) -> list[BlobInfo]:

@@ -69,10 +69,14 @@ class FileInput:
     log: Callable[[str], None]
     is_own: Callable[[str], bool] = lambda name: False
     """Whether the task itself wrote a file, which is then never its input."""
+    table: str | None = None
+    """A Delta table's folder, which `read` reads as a whole."""
 
     def choose(self, last: Position | None) -> Choice | Outcome:
         """What is new since `last`, or an outcome if there is nothing to load."""
         start = Position(resets=self.book.state().resets)
+        if self.table:
+            return Choice([self.table], start)
         if not self.upstream.writers:
             return self._by_listing(start)
         if has_wildcards(self.pattern):

@@ -6,17 +6,17 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
+from taskmaster.connectors.sql.target import TargetPlan
 from taskmaster.loads.file_input import Choice, Existing, FileInput
 from taskmaster.loads.file_rows import DeclaredRows
-from taskmaster.loads.to_sql import Receipt, Shipment, replaces_all
+from taskmaster.loads.to_sql import Receipt, Shipment, Target, replaces_all
 from taskmaster.loads.upstream import Delivery
 from taskmaster.loads.writers import Writer
 from taskmaster.model.errors import Transient
 from taskmaster.model.instances import Outcome
 
 
-def ship(files: FileInput, plan: TargetPlan, target: SqlTarget, last: Receipt | None) -> Shipment | Outcome:
+def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | None) -> Shipment | Outcome:
     """`plan` has the task's settings; what depends on the files is filled in here."""
     plan = replace(plan, widen=plan.create and plan.generate_merge and target.is_own())
     existing = Existing(target.columns() or [], plan.widen)

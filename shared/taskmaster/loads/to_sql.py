@@ -1,8 +1,10 @@
-"""A load to a database. The target's own commit is the decision, and holds a receipt for it."""
+"""A load to a table. The target's own commit is the decision, and holds a receipt for it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, suppress
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
+from typing import Any, Generic, Protocol, TypeVar
 
 import pyarrow as pa
 
@@ -15,7 +17,7 @@ from taskmaster.loads.extract import until_cancelled
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, TaskmasterError
 from taskmaster.model.instances import Outcome
-from taskmaster.model.loads import PendingLoad, Position
+from taskmaster.model.loads import Load, PendingLoad, Position
 from taskmaster.model.systems import AnySystem
 
 
@@ -40,58 +42,75 @@ def replaces_all(plan: TargetPlan, existing: list[Column]) -> bool:
     return choose_mode(plan, choose_key(plan, [Stored(column, "") for column in existing])) == "Replace"
 
 
-class SqlLoad:
-    def __init__(
-        self,
-        book: LoadBook,
-        connect: Callable[[AnySystem], AbstractContextManager[Database]],
-        notice: Callable[[str], None],
-    ) -> None:
+class Target(Protocol):
+    def fence(self, fence: int) -> str | None: ...
+
+    def columns(self) -> list[Column] | None: ...
+
+    def is_own(self) -> bool: ...
+
+    def stage(self, plan: TargetPlan, batches: Iterable[pa.RecordBatch]) -> int: ...
+
+
+T = TypeVar("T", bound=Target)
+
+
+class TableLoad(ABC, Generic[T]):
+    def __init__(self, book: LoadBook, notice: Callable[[str], None]) -> None:
         self._book = book
-        self._connect = connect
         self._notice = notice
 
-    def run(
+    @abstractmethod
+    def _open(self, system: AnySystem, table: TableName) -> AbstractContextManager[T]: ...
+
+    @abstractmethod
+    def _commit(self, target: T, receipt: str, announce: Callable[..., None]) -> None:
+        """Calls `announce` first, with any further details of the load."""
+
+    def _bar(self, target: T, pending: PendingLoad) -> str | None:
+        """Shuts out the attempt that announced the load, and returns the last receipt."""
+        return target.fence(self._book.fence)
+
+    def load(
         self,
         system: Saved[AnySystem],
         table: TableName,
-        plan: Callable[[Database], TargetPlan],
-        read: Callable[[TargetPlan, SqlTarget, Receipt | None], Shipment | Outcome],
+        read: Callable[[T, Receipt | None], Shipment | Outcome],
     ) -> Outcome:
         """`read` is given the last load's receipt, and returns an outcome if there is nothing to load."""
-        instance = self._book.instance
+        book, instance = self._book, self._book.instance
         if instance.pending and self._took_effect(instance.pending, system.spec):
             self._notice(f"An earlier attempt committed load {instance.pending.load.sequence}.")
             return outcome_of(instance.pending.load)
         if instance.exhausted:
             raise Permanent(instance.message)
-        pending = None
+        announced: list[PendingLoad] = []
         try:
-            with self._connect(system.spec) as db:
-                target = SqlTarget(db, table, self._book.owner, self._notice)
-                shipment = read(plan(db), target, self._fence(target))
+            with self._open(system.spec, table) as target:
+                shipment = read(target, _parsed(target.fence(book.fence)))
                 if isinstance(shipment, Outcome):
                     return shipment
                 if skipped := self._yield_to_later_slot(system.id, target, shipment.plan):
                     return skipped
-                rows = target.stage(shipment.plan, until_cancelled(self._book, shipment.batches))
-                pending = self._announce(system.id, table, shipment, rows)
-                receipt = Receipt(
-                    fence=pending.fence,
-                    resets=self._book.state().resets,
-                    positions=shipment.positions,
-                    passed_over=shipment.passed_over,
-                )
-                target.commit(receipt.model_dump_json())
+                rows = target.stage(shipment.plan, until_cancelled(book, shipment.batches))
+                load = self._described(system.id, table, shipment, rows)
+
+                def announce(**details: Any) -> None:
+                    """No commit comes without this, so an attempt that has lost its lease makes none."""
+                    book.check_cancelled()
+                    book.decide(pending := PendingLoad(load=load.but(**details), fence=book.fence))
+                    announced.append(pending)
+
+                self._commit(target, self._receipt(shipment).model_dump_json(), announce)
         except Exception:
             # A commit can fail after it has landed. If the target cannot say, the next attempt asks.
             with suppress(TaskmasterError):
-                if pending and self._took_effect(pending, system.spec):
-                    return outcome_of(pending.load)
+                if announced and self._took_effect(announced[-1], system.spec):
+                    return outcome_of(announced[-1].load)
             raise
-        return outcome_of(pending.load)
+        return outcome_of(announced[-1].load)
 
-    def _yield_to_later_slot(self, system_id: int, target: SqlTarget, plan: TargetPlan) -> Outcome | None:
+    def _yield_to_later_slot(self, system_id: int, target: T, plan: TargetPlan) -> Outcome | None:
         table = plan.table
         skipped = self._book.yield_to_later_slot(
             system_id, f"the table {table}", lambda load: load.table == table
@@ -101,31 +120,62 @@ class SqlLoad:
         empties = plan.allow_empty and not plan.columns and plan.mode in (None, "Replace")
         return skipped if empties or replaces_all(plan, existing) else None
 
-    def _announce(self, system_id: int, table: TableName, shipment: Shipment, rows: int) -> PendingLoad:
-        """No commit comes without this, so an attempt that has lost its lease before now makes none."""
-        self._book.check_cancelled()
-        load = self._book.new_load(
+    def _described(self, system_id: int, table: TableName, shipment: Shipment, rows: int) -> Load:
+        return self._book.new_load(
             self._book.state().sequence + 1,
             system_id,
             kind="Changes" if shipment.plan.changes else "Increment" if shipment.positions else "Full",
             rows=rows,
             table=tuple(table),
         )
-        self._book.decide(pending := PendingLoad(load=load, fence=self._book.fence))
-        return pending
+
+    def _receipt(self, shipment: Shipment) -> Receipt:
+        return Receipt(
+            fence=self._book.fence,
+            resets=self._book.state().resets,
+            positions=shipment.positions,
+            passed_over=shipment.passed_over,
+        )
 
     def _took_effect(self, pending: PendingLoad, fallback: AnySystem) -> bool:
-        """Shuts out the attempt that announced the load, and sees whether it had committed."""
         assert pending.load.table
-        with self._connect(self._book.system(pending.load.system_id) or fallback) as db:
-            receipt = self._fence(
-                SqlTarget(db, TableName(*pending.load.table), self._book.owner, self._notice)
-            )
+        system = self._book.system(pending.load.system_id) or fallback
+        with self._open(system, TableName(*pending.load.table)) as target:
+            receipt = _parsed(self._bar(target, pending))
         if receipt and receipt.fence == pending.fence:
             return True
         self._book.decide(None)
         return False
 
-    def _fence(self, target: SqlTarget) -> Receipt | None:
-        text = target.fence(self._book.fence)
-        return Receipt.model_validate_json(text) if text else None
+
+def _parsed(receipt: str | None) -> Receipt | None:
+    return Receipt.model_validate_json(receipt) if receipt else None
+
+
+class SqlLoad(TableLoad[SqlTarget]):
+    def __init__(
+        self,
+        book: LoadBook,
+        connect: Callable[[AnySystem], AbstractContextManager[Database]],
+        notice: Callable[[str], None],
+    ) -> None:
+        super().__init__(book, notice)
+        self._connect = connect
+
+    def run(
+        self,
+        system: Saved[AnySystem],
+        table: TableName,
+        plan: Callable[[Database], TargetPlan],
+        read: Callable[[TargetPlan, SqlTarget, Receipt | None], Shipment | Outcome],
+    ) -> Outcome:
+        return self.load(system, table, lambda target, last: read(plan(target.db), target, last))
+
+    @contextmanager
+    def _open(self, system: AnySystem, table: TableName) -> Iterator[SqlTarget]:
+        with self._connect(system) as db:
+            yield SqlTarget(db, table, self._book.owner, self._notice)
+
+    def _commit(self, target: SqlTarget, receipt: str, announce: Callable[..., None]) -> None:
+        announce()
+        target.commit(receipt)

@@ -38,6 +38,9 @@ class Load(Value):
     columns: str | None = None
     """The blob that describes the columns of text files, which cannot do that themselves."""
     table: tuple[str | None, str] | None = None
+    """A table's schema and name, or None and a Delta table's folder."""
+    versions: tuple[int, int] | None = None
+    """Of a Delta table, before the load and after it."""
     warning: str = ""
 
     @property

@@ -14,6 +14,7 @@ from taskmaster.tasks.log import Log
 if TYPE_CHECKING:
     from azure.core.credentials import TokenCredential
 
+    from taskmaster.connectors.delta.folder import DeltaFolder
     from taskmaster.connectors.sql.database import Database
 
 
@@ -77,6 +78,14 @@ class Connections:
         assert isinstance(system, StorageSystem)
         with closing(open_storage(system, self.credentials(system))) as blobs:
             yield blobs
+
+    @contextmanager
+    def delta(self, system: AnySystem, folder: str) -> Iterator["DeltaFolder"]:
+        from taskmaster.connectors.delta.folder import DeltaFolder
+
+        assert isinstance(system, StorageSystem)
+        with self.storage(system) as blobs:
+            yield DeltaFolder(system, self.credentials(system), blobs, folder)
 
     def check(self) -> None:
         if self.cancelled.is_set():

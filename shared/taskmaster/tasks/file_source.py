@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from taskmaster.loads.file_names import has_wildcards
 from taskmaster.model.base import one_of
 from taskmaster.model.systems import StorageSystem
 from taskmaster.tasks.base import Context, Input
@@ -21,8 +22,9 @@ if TYPE_CHECKING:
     from taskmaster.loads.file_rows import File, KnownTypes, Rows
     from taskmaster.tasks.dry_run import DryRun
 
-Format = Literal["Parquet", "Csv", "Json"]
+Format = Literal["Parquet", "Csv", "Json", "Delta"]
 
+DELTA_LOG = "/_delta_log/*.json"
 BY_EXTENSION: dict[str, Format] = {
     ".parquet": "Parquet",
     ".csv": "Csv",
@@ -60,10 +62,10 @@ def _texts(value: Any) -> list[str]:
 
 
 class SourceFiles(Files):
-    type: Annotated[Format | None, one_of("Parquet", "Csv", "Json")] = None
+    type: Annotated[Format | None, one_of("Parquet", "Csv", "Json", "Delta")] = None
     """By default, what the file's extension says."""
     data_file_name: RelativePath
-    """May hold the wildcards `*` and `?`, as may RelativePath."""
+    """May hold the wildcards `*` and `?`, as may RelativePath. For Delta, the table's folder."""
     schema_file_name: RelativePath | None = None
     """A JSON file that declares the columns' types and the key."""
     data_file_name_chunk_postfix: Flag | None = None
@@ -95,6 +97,8 @@ class SourceFiles(Files):
             raise ValueError(
                 "the file's extension does not tell its format; set Type to Parquet, Csv or Json"
             )
+        if self.type == "Delta" and has_wildcards(self.path(self.data_file_name)):
+            raise ValueError("name one Delta table, without * or ?")
         return self
 
     @property
@@ -107,7 +111,7 @@ class SourceFiles(Files):
 
     def input(self, destination: str) -> Input:
         numbered = self.data_file_name_chunk_postfix if self.format == "Parquet" else False
-        path = self.path(self.data_file_name)
+        path = self.path(self.data_file_name + (DELTA_LOG if self.format == "Delta" else ""))
         return Input(path, numbered, self.trigger_using_azure_storage_cache, destination)
 
     def templates(self) -> Iterator[Template]:
@@ -131,7 +135,7 @@ class SourceFiles(Files):
         assert isinstance(system, StorageSystem)
         writers = writers_for(context.task, context.book.writers())
         with context.connections.storage(system) as blobs:
-            yield FileInput(
+            files = FileInput(
                 context.book,
                 blobs,
                 fill_path(read.path, context.placeholders),
@@ -141,6 +145,7 @@ class SourceFiles(Files):
                 Upstream(context.book, system, context.task.names.meaning(read.path), writers),
                 context.log.info,
             )
+            yield _as_delta(context, files) if self.format == "Delta" else files
 
     def read(self, files: Sequence["File"], known: "KnownTypes", notice: Callable[[str], None]) -> "Rows":
         if self.format == "Parquet":
@@ -160,3 +165,12 @@ class SourceFiles(Files):
         if known.is_ours:
             options = replace(options, decimal_separator=".", total_row="Keep")
         return CsvFiles(files, options, declared, remembered, notice)
+
+
+def _as_delta(context: Context, files: "FileInput") -> "FileInput":
+    from taskmaster.connectors.delta.folder import DeltaFolder, Snapshot
+
+    system, name = context.source, files.pattern.removesuffix(DELTA_LOG)
+    assert isinstance(system, StorageSystem)
+    folder = DeltaFolder(system, context.connections.credentials(system), files.blobs, name)
+    return replace(files, table=name, read=lambda *_: Snapshot(folder))

@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from taskmaster.model.base import one_of
 from taskmaster.tasks.file_source import BY_EXTENSION, Delimiter
 from taskmaster.tasks.settings import Flag, OutputFiles, OutputName
+from taskmaster.tasks.table_modes import TableModes
 
 if TYPE_CHECKING:
     from taskmaster.loads.conversion import Encoding
 
-WRITTEN = ("Parquet", "Csv", "Json")
+WRITTEN = ("Parquet", "Csv", "Json", "Delta")
 
 
-class TargetFiles(OutputFiles):
-    type: Annotated[Literal["Parquet", "Csv", "Json"] | None, one_of(*WRITTEN)] = None
+class TargetFiles(OutputFiles, TableModes):
+    type: Annotated[Literal["Parquet", "Csv", "Json", "Delta"] | None, one_of(*WRITTEN)] = None
     """By default, what the file's extension says. Json is JSON Lines."""
     data_file_name: OutputName
-    """An increment gets its number before the extension."""
+    """An increment gets its number before the extension. For Delta, the table's folder."""
     schema_file_name: OutputName | None = None
     """Also write the columns and the key to this JSON file."""
     delimiter: Delimiter | None = None

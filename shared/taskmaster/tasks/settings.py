@@ -71,6 +71,11 @@ def inside_root(path: str) -> str:
     return "/".join(parts)
 
 
+def _column_list(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+ColumnNames = Annotated[tuple[str, ...], BeforeValidator(_column_list)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
 """true or false, also as text, or Go Fast's Enabled or Disabled."""
 RelativePath = Annotated[str, Field(max_length=700), AfterValidator(inside_root)]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from taskmaster.connectors.sql.names import TableName
 from taskmaster.model.base import one_of
@@ -16,32 +16,21 @@ from taskmaster.model.systems import AnySystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
 from taskmaster.tasks.file_source import SourceFiles
 from taskmaster.tasks.filling import Template, fill_name, fill_sql
-from taskmaster.tasks.settings import Flag, Settings
+from taskmaster.tasks.settings import ColumnNames, Flag, Settings
+from taskmaster.tasks.table_modes import TableModes
 
 if TYPE_CHECKING:
     from taskmaster.connectors.sql.database import Database
     from taskmaster.connectors.sql.target import TargetPlan
     from taskmaster.tasks.dry_run import DryRun
 
-Mode = Literal["Merge", "Append", "Replace", "ReplaceWhere"]
 
-
-def _column_list(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-
-
-class TableTarget(Settings):
+class TableTarget(TableModes):
     type: Annotated[Literal["Table"], one_of("Table")] = "Table"
     table_schema: str | None = None
     table_name: str
-    mode: Annotated[Mode | None, one_of("Merge", "Append", "Replace", "ReplaceWhere")] = None
-    """With a key, `Merge`. Without one, increments append and full loads replace."""
-    key: Annotated[tuple[str, ...], BeforeValidator(_column_list)] = ()
+    key: ColumnNames = ()
     """The columns that identify a row. By default the table's primary key, else the source's."""
-    replace_where: str = ""
-    """The SQL condition on the rows that Mode `ReplaceWhere` replaces."""
-    allow_empty: Flag = False
-    """Let a file without rows empty the table."""
     auto_create_table: Flag = True
     """Create the table if it is missing, and add new columns to it."""
     auto_generate_merge: Flag | None = None
@@ -77,12 +66,7 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
         self, task: Task, settings: StorageToSqlSettings, source: AnySystem | None
     ) -> Iterator[Problem]:
         target, here = settings.target, ("TaskMasterJson", "Target")
-        if target.mode == "ReplaceWhere" and not target.replace_where:
-            yield Problem((*here, "Mode"), "give the rows to replace, like ReplaceWhere: year = {yyyy}")
-        if target.replace_where and target.mode not in (None, "ReplaceWhere"):
-            yield Problem(
-                (*here, "ReplaceWhere"), f"Mode {target.mode} does not use it; remove one of the two"
-            )
+        yield from target.check_mode()
         if not target.generates_merge and not target.staging_table_name:
             why = (
                 "for MergeSQL to read"
@@ -92,9 +76,7 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
             yield Problem((*here, "StagingTableName"), f"name a staging table {why}")
 
     def input(self, settings: StorageToSqlSettings) -> Input:
-        files, target = settings.source, settings.target
-        destination = "" if target.mode == "Append" else f"{target.table_name} {target.replace_where}"
-        return files.input(destination)
+        return settings.source.input(settings.target.destination(settings.target.table_name))
 
     def templates(self, task: ResolvedTask, settings: StorageToSqlSettings) -> Iterator[Template]:
         target = settings.target
@@ -162,7 +144,7 @@ def _plan(scope: Scope, target: TableTarget, db: "Database") -> "TargetPlan":
     return TargetPlan(
         table=_table(scope, target),
         columns=[],
-        mode="ReplaceWhere" if target.replace_where else target.mode,
+        mode=target.chosen_mode,
         keyless="Append",
         key=target.key,
         replace_where=sql["ReplaceWhere"],

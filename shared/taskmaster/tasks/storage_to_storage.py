@@ -14,23 +14,23 @@ from taskmaster.model.placeholders import as_wildcards
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, StorageSystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
+from taskmaster.tasks.delta_target import DeltaSettings
 from taskmaster.tasks.file_source import SourceFiles
 from taskmaster.tasks.file_target import WRITTEN, TargetFiles
 from taskmaster.tasks.filling import Template, fill_path
-from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from taskmaster.loads.extract import Extract
     from taskmaster.tasks.dry_run import DryRun
 
 
-class StorageToStorageSettings(Settings):
+class StorageToStorageSettings(DeltaSettings):
     source: SourceFiles
     target: TargetFiles
 
 
 class StorageToStorage(TaskType[StorageToStorageSettings]):
-    """Converts files to Parquet, CSV or JSON Lines."""
+    """Converts files to Parquet, CSV, JSON Lines or Delta."""
 
     settings = StorageToStorageSettings
     traits = Traits(is_load=True, is_repeatable=True)
@@ -44,26 +44,39 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
             yield Problem((*here, "DataFileName"), "files are written without gzip or zip; use Parquet")
         elif target.format not in WRITTEN:
             yield Problem((*here, "Type"), f"set it to one of {', '.join(WRITTEN)}")
+        if target.format == "Delta":
+            yield from settings.check_delta(target)
+        elif target.chosen_mode:
+            yield Problem((*here, "Mode"), "only a Delta target has modes; remove it")
         if target.schema_file_name and target.schema_file_name == target.data_file_name:
             yield Problem((*here, "SchemaFileName"), "it needs another name than the data file")
 
     def input(self, settings: StorageToStorageSettings) -> Input:
-        return settings.source.input(self.output(settings))
+        target = settings.target
+        return settings.source.input(target.destination(target.path(target.data_file_name)))
 
-    def output(self, settings: StorageToStorageSettings) -> str:
-        return settings.target.path(settings.target.data_file_name)
+    def output(self, settings: StorageToStorageSettings) -> str | None:
+        target = settings.target
+        return None if target.format == "Delta" else target.path(target.data_file_name)
 
     def templates(self, task: ResolvedTask, settings: StorageToStorageSettings) -> Iterator[Template]:
         yield from settings.source.templates()
         yield Template(("Target", "RelativePath"), "path", settings.target.relative_path)
         yield Template(("Target", "DataFileName"), "path", settings.target.data_file_name)
         yield Template(("Target", "SchemaFileName"), "path", settings.target.schema_file_name)
+        yield Template(("Target", "ReplaceWhere"), "sql", settings.target.replace_where)
 
     def describe(self, dry: "DryRun", settings: StorageToStorageSettings) -> None:
         settings.source.describe(dry)
         with dry.checking():
             _own_files(dry, settings)
-        dry.writes(dry.target, *_written(dry, settings.target))
+        data, schema = _written(dry, settings.target)
+        if settings.target.format == "Delta":
+            dry.writes(dry.target, data)
+            assert isinstance(dry.target, StorageSystem)
+            dry.makes(dry.target, f"{root_of(dry.target)}{data}/_delta_log/0.json")
+        else:
+            dry.writes(dry.target, data, schema)
 
     def run(self, context: Context, settings: StorageToStorageSettings) -> Outcome:
         from taskmaster.loads.conversion import convert
@@ -71,13 +84,22 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
 
         assert context.task.target
         to = Destination(context.task.target, *_written(context, settings.target))
+        if settings.target.format == "Delta":
+            with settings.source.opened(context) as files:
+                files = replace(files, is_own=_own_files(context, settings))
+                return settings.to_delta(context, files, settings.target, to.data_file)
         place = f"{to.system.id}:{self.output(settings)}"
 
         @contextmanager
         def open_extract() -> Iterator["Extract | Outcome"]:
             with settings.source.opened(context) as files:
                 files = replace(files, is_own=_own_files(context, settings))
-                yield convert(files, settings.target.encoding(), place, settings.source.format != "Parquet")
+                yield convert(
+                    files,
+                    settings.target.encoding(),
+                    place,
+                    settings.source.format not in ("Parquet", "Delta"),
+                )
 
         return StorageLoad(context.book, context.connections.storage, context.log.info).run(to, open_extract)
 
@@ -100,7 +122,8 @@ def _own_files(scope: Scope, settings: StorageToStorageSettings) -> Callable[[st
     written = [there + name for name in _written(scope, target) if name]
     if (read := here + fill_path(source.path(source.data_file_name), scope.placeholders)) in written:
         raise Permanent(f"The task would replace {read}, which it reads. Give the target another name.")
-    patterns = [*written, numbered(written[0], "?" * 10)]
+    patterns = [*written, numbered(written[0], "?" * 10), f"{written[0]}/**"]
     if meaning := scope.task.names.meaning(target.path(target.data_file_name or "")):
         patterns += [there + as_wildcards(meaning), numbered(there + as_wildcards(meaning), "?" * 10)]
+        patterns.append(f"{there}{as_wildcards(meaning)}/**")
     return lambda name: here + name != read and any(fits(pattern, here + name) for pattern in patterns)

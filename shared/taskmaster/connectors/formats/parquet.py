@@ -30,13 +30,13 @@ def parquet_columns(stream: BinaryIO, name: str = "The file") -> list[Column]:
     return [Column(field.name, field.type, nullable=field.nullable) for field in schema]
 
 
-def read_parquet(stream: BinaryIO, name: str) -> Iterator[pa.RecordBatch]:
-    """Batches in the schema `schema_of(parquet_columns(stream))`."""
+def read_parquet(stream: BinaryIO, name: str, only: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+    """Batches in the schema `schema_of(parquet_columns(stream))`, or with `only` those of its columns."""
     with _reading(name):
         file = _open_exact(stream, name)
-        schema = pa.schema([(field.name, field.type) for field in _plain_schema(file)])
-        for batch in file.iter_batches(_FIRST_BATCH_ROWS, use_threads=False):
-            plain = batch.cast(schema)
+        schema = pa.schema([(f.name, f.type) for f in _plain_schema(file) if not only or f.name in only])
+        for batch in file.iter_batches(_FIRST_BATCH_ROWS, columns=only and schema.names, use_threads=False):
+            plain = (batch.select(schema.names) if only else batch).cast(schema)
             # The footer's sizes say little about decoded rows, so each batch sizes the next.
             fitting = BATCH_BYTES * len(plain) // max(plain.nbytes, 1)
             file.reader.set_batch_size(max(1, min(fitting, 8 * len(plain), _MOST_BATCH_ROWS)))

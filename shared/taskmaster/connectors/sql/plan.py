@@ -24,6 +24,8 @@ class TargetPlan:
     """By default the target's primary key, or else that of `columns`."""
     changes: bool = False
     """The rows carry `CHANGE_FIELDS` and are in apply order."""
+    by_lsn: bool = False
+    """Their LSNs give that order instead. Only Delta targets heed this."""
     starts_over: bool = False
     """The rows begin with a fresh snapshot, so change loads and keyless targets replace their rows."""
     replace_where: str = ""
