@@ -110,3 +110,23 @@ def test_a_fault_at_any_step_leaves_the_same_data(scene, kind, steps, signal):
             scene.workers.thaw(victim)
         scene.check(kind, step)
     assert len(list(scene.lab.app.backend.blobs.find("hashes/"))) <= 2
+
+
+def test_a_load_in_chunks_outlives_a_worker_that_is_killed_or_frozen_in_a_chunk(scene):
+    scene.shop.execute("create table orders (id int, changed timestamp)")
+    chunks = {"ChunkField": "id", "ChunkSize": 1}
+    scene.lab.define(extract(source=chunks, DegreeOfCopyParallelism=2), merge(DependsOn="extract"))
+    for signal in ("SIGKILL", "SIGSTOP"):
+        scene.workers.top_up()
+        scene.workers.arm("while preparing", signal)
+        ids = scene.start_round()
+        victim = scene.workers.victim()
+        extracted, _ = scene.finish_round(ids)
+        if signal == "SIGSTOP":
+            scene.workers.thaw(victim)
+        query = "select id from orders order by id"
+        expected = scene.shop.execute(query).fetchall()
+        assert (extracted.attempts, scene.warehouse.execute(query).fetchall()) == (1, expected)
+        names = [f"orders/orders.chunk_{n + 1}.parquet" for n in range(len(expected))]
+        assert [file.name for file in scene.lake.find("orders/")] == names
+        assert signal == "SIGSTOP" or not list(scene.lake.find(".taskmaster/"))

@@ -109,4 +109,4 @@ class Scheduler:
 
     @staticmethod
     def _running(state):
-        return [i for i in state.instances.values() if i.attempt]
+        return [i for i in state.active.values() if i.attempt]

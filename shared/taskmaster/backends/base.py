@@ -140,8 +140,8 @@ class Blobs(_Resource, ABC):
         """
 
     @abstractmethod
-    def delete(self, name: str) -> None:
-        """A missing file is passed over."""
+    def delete(self, name: str, expect: str | None = None) -> None:
+        """A missing file is passed over, and so is one that is not at version `expect`."""
 
 
 class Secrets(_Resource, ABC):

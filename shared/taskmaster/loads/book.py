@@ -136,6 +136,7 @@ class LoadBook:
                 state = txn.state.load_state(task_id)
                 sequence = max(state.sequence, pending.load.sequence)
                 newest = max(state.newest_slot or instance.slot, instance.slot)
+                state = state.but(has_chunks=state.has_chunks or bool(pending.load.chunks_of))
                 txn.put_load_state(task_id, state.but(sequence=sequence, newest_slot=newest))
             if progress:
                 by = f"instance {instance.id}"

@@ -1,11 +1,11 @@
 """The source of a load to storage: one read, written as one file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO, TypeVar
 
 from taskmaster.loads.book import LoadBook, Progress
-from taskmaster.model.loads import LoadKind
+from taskmaster.model.loads import Chunk, LoadKind
 
 T = TypeVar("T")
 
@@ -17,6 +17,8 @@ class Extract(ABC):
     """Known once `write` has returned."""
     columns_blob: str | None = None
     """See `Load.columns`. Known once `write` has returned."""
+    chunks: Sequence[Chunk] = ()
+    """Staged by the parts of a split load. A full load is then these alone; an increment adds its file."""
 
     def __init__(self, book: LoadBook) -> None:
         self._book = book

@@ -16,7 +16,7 @@ from taskmaster.loads.file_names import has_wildcards
 from taskmaster.loads.file_rows import DeclaredRows, File, KnownTypes, Rows, united
 from taskmaster.loads.listing import listed, nothing_fits
 from taskmaster.loads.upstream import Delivery, Unread, Upstream
-from taskmaster.model.errors import Permanent
+from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Outcome
 from taskmaster.model.loads import Position
 
@@ -164,4 +164,5 @@ class FileInput:
             return self.blobs.open(name)
         except FileNotFoundError:
             advice = " Put it back, or reset the water mark of the task that wrote it, and then this task's."
-            raise Permanent(f"The file {name} is gone.{advice if self.upstream.writers else ''}") from None
+            kind = Transient if ".chunk_" in name else Permanent  # A load with fewer may have replaced it.
+            raise kind(f"The file {name} is gone.{advice if self.upstream.writers else ''}") from None

@@ -22,6 +22,16 @@ def numbered(name: str, sequence: int | str) -> str:
     )
 
 
+def chunk_of(name: str, number: int | str) -> str:
+    """orders.parquet becomes orders.chunk_7.parquet, as in Go Fast."""
+    return numbered(name, f"chunk_{number}")
+
+
+def is_chunk_of(file: str, name: str) -> bool:
+    stem, extension = map(re.escape, splitext(name))
+    return re.fullmatch(rf"{stem}\.chunk_\d+{extension}", file) is not None
+
+
 def sequence_in(file: str, name: str) -> int | None:
     """The inverse of `numbered`."""
     stem, extension = map(re.escape, splitext(name))

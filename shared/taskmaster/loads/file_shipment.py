@@ -50,10 +50,14 @@ def _as_needed(files: FileInput, choice: Choice, plan: TargetPlan, existing: Exi
 def _unless_replaced(
     files: FileInput, plan: TargetPlan, deliveries: list[Delivery], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """A file replaced as it was read is read again with its own load. Only Append minds."""
+    """A file replaced as it was read is read again with its own load. Only Append minds.
+
+    But the chunks of two loads do not add up to a table.
+    """
     yield from batches
-    for delivery in deliveries if plan.mode == "Append" else ():
-        if files.upstream.replaced(delivery.writer, [delivery.load]):
+    for delivery in deliveries:
+        minds = plan.mode == "Append" or delivery.load.chunks_of
+        if minds and files.upstream.replaced(delivery.writer, [delivery.load]):
             raise Transient(f"'{delivery.writer.path}' replaced {delivery.files[0]} while it was being read.")
 
 

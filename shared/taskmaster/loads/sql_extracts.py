@@ -16,12 +16,13 @@ from taskmaster.connectors.formats.parquet import write_parquet
 from taskmaster.connectors.formats.schema_file import dump_parquet_schema, dump_schema
 from taskmaster.connectors.sql.database import Database, TableName
 from taskmaster.loads.book import LoadBook, Progress
+from taskmaster.loads.chunks import ToCut
 from taskmaster.loads.extract import Extract, until_cancelled
 from taskmaster.model.definitions import WaterMark
 from taskmaster.model.errors import Permanent
 
 if TYPE_CHECKING:
-    from taskmaster.loads.increment import BoundedQuery
+    from taskmaster.loads.increment import BoundedQuery, Share
 
 COLUMNS_KEY = b"taskmaster.columns"
 """In the Parquet footer: the schema file's content, so that a file's key travels with it."""
@@ -64,13 +65,16 @@ class _ToParquet(Extract):
 
 class FullExtract(_ToParquet):
     def __init__(
-        self, book: LoadBook, db: Database, relation: TableName | str, columns: list[Column]
+        self, book: LoadBook, db: Database, relation: TableName | str, columns: list[Column], where: str = ""
     ) -> None:
         super().__init__(book, columns)
-        self._db, self._relation = db, relation
+        self._db, self._relation, self._where = db, relation, where
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
-        return self._db.read(self._relation, self._columns)
+        return self._db.read(self._relation, self._columns, self._where)
+
+    def to_cut(self) -> ToCut | None:
+        return ToCut(self._db, self._relation, self._where, self._columns)
 
 
 class MarkedExtract(_ToParquet):
@@ -87,6 +91,7 @@ class MarkedExtract(_ToParquet):
         table: TableName | None,
         scratch: Path,
         notice: Callable[[str], None],
+        share: "Share | None" = None,
     ) -> None:
         from taskmaster.loads.increment import Increment
 
@@ -95,7 +100,17 @@ class MarkedExtract(_ToParquet):
         self._basis, self._column, self._notice = basis, mark.column, notice
         with book.blobs.open(state.hashes) if state.hashes else nullcontext() as hashes:
             self._increment = Increment(
-                db, relation, columns, mark.column, mark.type, saved, mark.reach, hashes, scratch, table
+                db,
+                relation,
+                columns,
+                mark.column,
+                mark.type,
+                saved,
+                mark.reach,
+                hashes,
+                scratch,
+                table,
+                share,
             )
         super().__init__(book, self._increment.columns)
         # A table whose marks are all null has been read although it has no mark.
@@ -109,6 +124,9 @@ class MarkedExtract(_ToParquet):
             self.warning = "" if self.starts_over else text
         if count := self._increment.passed_null_marks:
             self._notice(f"{count:,} rows with no {self._column} count as delivered before the mark was set.")
+
+    def to_cut(self) -> ToCut | None:
+        return self._increment.below_look_back()
 
     def progress(self) -> Progress:
         hashes = self._book.hashes_name

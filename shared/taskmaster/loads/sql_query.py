@@ -22,10 +22,17 @@ _EARLIEST = {"datetime": "1753-01-01", "smalldatetime": "1900-01-01"}
 
 
 def describe(
-    db: Database, table: TableName | None, sql: str | None, mark: WaterMark | None
+    db: Database,
+    table: TableName | None,
+    sql: str | None,
+    mark: WaterMark | None,
+    planned: list[Column] | None = None,
 ) -> tuple["TableName | str | BoundedQuery", list[Column]]:
     """With a mark the types are only as declared, because an increment looks at its own rows."""
-    columns_of = db.declared if mark else db.describe
+
+    def columns_of(relation: TableName | str) -> list[Column]:
+        return planned or (db.declared if mark else db.describe)(relation)
+
     if not sql:
         assert table
         return table, columns_of(table)

@@ -6,16 +6,17 @@ Before the decision nothing shows. After it, any later attempt finishes the publ
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from posixpath import splitext
 
 from taskmaster.backends.base import ABSENT, OWN_FOLDER, Blobs, Conflict
 from taskmaster.connectors.storage import match
 from taskmaster.loads.book import LoadBook, outcome_of
 from taskmaster.loads.extract import Extract
-from taskmaster.loads.file_names import numbered, sequence_in
+from taskmaster.loads.file_names import chunk_of, is_chunk_of, numbered, sequence_in
 from taskmaster.model.definitions import Saved
-from taskmaster.model.errors import Transient
+from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Outcome
-from taskmaster.model.loads import PendingLoad, StagedFile
+from taskmaster.model.loads import Chunk, PendingLoad, StagedFile
 from taskmaster.model.systems import AnySystem
 
 _PUBLISH_TRIES = 5
@@ -48,7 +49,7 @@ class StorageLoad:
             with self._open_storage(self._book.system(pending.load.system_id) or to.system.spec) as blobs:
                 return self._publish(blobs, pending)
         with self._open_storage(to.system.spec) as blobs:
-            self._book.sweep(blobs, self._staging)
+            self._sweep(blobs)
             with open_extract() as extract:
                 if isinstance(extract, Outcome):
                     return extract
@@ -59,7 +60,7 @@ class StorageLoad:
                     self._book.check_cancelled()
                 except BaseException:
                     with suppress(Exception):  # Else the next attempt sweeps them away.
-                        self._book.sweep(blobs, self._staging, own_too=True)
+                        self._sweep(blobs, own_too=True)
                     raise
                 self._book.decide(pending, progress)
                 try:
@@ -68,16 +69,34 @@ class StorageLoad:
                     self._log(f"Tidying up is left to the next load: {error}")
             return self._publish(blobs, pending) if pending else Outcome(rows=0, message="No new rows.")
 
+    def clear(self, to: Destination) -> None:
+        """Before a load is split, and after it is gathered: removes what earlier steps left staged."""
+        with self._open_storage(to.system.spec) as blobs:
+            self._book.sweep(blobs, self._staging)
+
+    def stage(self, to: Destination, extract: Extract) -> Chunk:
+        """One part of a split load."""
+        staged = f"{self._staging}{self._book.fence}/chunk"
+        with self._open_storage(to.system.spec) as blobs, blobs.create(staged) as stream:
+            return Chunk(staged=staged, rows=extract.write(stream))
+
+    def _sweep(self, blobs: Blobs, own_too: bool = False) -> None:
+        if not self._book.instance.split:  # Else its chunks lie there.
+            self._book.sweep(blobs, self._staging, own_too)
+
     def _yield_to_later_slot(self, blobs: Blobs, to: Destination) -> Outcome | None:
         file = to.data_file
-        skipped = self._book.yield_to_later_slot(to.system.id, file, lambda load: file in load.files)
-        return skipped if skipped and blobs.stat(file) else None
+        skipped = self._book.yield_to_later_slot(to.system.id, file, lambda load: file in load.place)
+        return skipped if skipped and (blobs.stat(file) or blobs.stat(chunk_of(file, 1))) else None
 
     def _prepare(self, blobs: Blobs, to: Destination, extract: Extract) -> PendingLoad | None:
         """None if there is nothing to deliver."""
         folder, before = f"{self._staging}{self._book.fence}/", self._book.state()
-        with blobs.create(f"{folder}data") as stream:
-            rows = extract.write(stream)
+        chunks, is_all_chunks = _checked(blobs, extract), extract.kind == "Full" and bool(extract.chunks)
+        rows = sum(chunk.rows for chunk in chunks)
+        if not is_all_chunks:
+            with blobs.create(f"{folder}data") as stream:
+                rows += extract.write(stream)
         if extract.kind != "Full" and not rows and not extract.starts_over:
             blobs.delete(f"{folder}data")
             return None
@@ -92,6 +111,12 @@ class StorageLoad:
         else:
             sequence = _free_sequence(blobs, to.data_file, sequence)
             name, seen = numbered(to.data_file, sequence), ABSENT
+        data = []
+        for number, chunk in enumerate(chunks, 1):
+            version = _version(blobs, chunk_of(name, number)) if is_all_chunks else ABSENT
+            data.append(StagedFile(staged=chunk.staged, name=chunk_of(name, number), seen=version))
+        if not is_all_chunks:
+            data.append(StagedFile(staged=f"{folder}data", name=name, seen=seen))
         load = self._book.new_load(
             sequence,
             to.system.id,
@@ -99,14 +124,18 @@ class StorageLoad:
             starts_over=extract.starts_over,
             rows=rows,
             mark_from=before.mark if extract.kind != "Full" else None,
-            files=(name,),
+            files=tuple(file.name for file in data),
+            chunks_of=name if is_all_chunks else "",
             schema_file=to.schema_file,
             columns=extract.columns_blob,
             warning=extract.warning,
         )
         # The data comes last, so that whoever sees it finds its schema file.
-        files.append(StagedFile(staged=f"{folder}data", name=name, seen=seen))
-        return PendingLoad(load=load, files=tuple(files), fence=self._book.fence, data_file=to.data_file)
+        pending = PendingLoad(
+            load=load, files=(*files, *data), fence=self._book.fence, data_file=to.data_file
+        )
+        may_leave_some = is_all_chunks or (extract.kind == "Full" and before.has_chunks)
+        return pending.but(obsolete=_obsolete(blobs, name, load.files)) if may_leave_some else pending
 
     def _publish(self, blobs: Blobs, pending: PendingLoad) -> Outcome:
         for index in range(len(pending.files)):
@@ -121,7 +150,24 @@ class StorageLoad:
             else:
                 raise Transient(f"Something else keeps writing to {file.name}.")
             self._log(f"Published {file.name}.")
+        for name, version in pending.obsolete.items():
+            blobs.delete(name, version)
         return outcome_of(pending.load)
+
+
+def _checked(blobs: Blobs, extract: Extract) -> list[Chunk]:
+    """Publishing takes a missing file for one that has been published."""
+    chunks = [chunk for chunk in extract.chunks if chunk.rows or extract.kind == "Full"]
+    if gone := next((chunk for chunk in chunks if not blobs.stat(chunk.staged)), None):
+        raise Permanent(f"The finished chunk {gone.staged} is gone. Rerun, and leave {OWN_FOLDER} alone.")
+    return chunks
+
+
+def _obsolete(blobs: Blobs, name: str, kept: tuple[str, ...]) -> dict[str, str]:
+    found = (file for file in blobs.find(f"{splitext(name)[0]}.", deep=False) if file.name not in kept)
+    versions = {file.name: file.version for file in found if is_chunk_of(file.name, name)}
+    whole = None if name in kept else blobs.stat(name)
+    return {name: whole.version} | versions if whole else versions
 
 
 def _version(blobs: Blobs, name: str) -> str:
@@ -141,8 +187,12 @@ def _look_again(blobs: Blobs, pending: PendingLoad, index: int) -> PendingLoad:
     files, load = list(pending.files), pending.load
     if load.kind != "Full" and files[index].name in load.files:  # An increment never overwrites.
         sequence = _free_sequence(blobs, pending.data_file, load.sequence + 1)
-        files[index] = files[index].but(name=numbered(pending.data_file, sequence))
-        load = load.but(sequence=sequence, files=(files[index].name,))
+        whole = numbered(pending.data_file, sequence)
+        names, first = list(load.files), len(files) - len(load.files)
+        for at in range(index - first, len(names)):
+            names[at] = whole if at == len(names) - 1 else chunk_of(whole, at + 1)
+            files[first + at] = files[first + at].but(name=names[at])
+        load = load.but(sequence=sequence, files=tuple(names))
     else:
         files[index] = files[index].but(seen=_version(blobs, files[index].name))
     return pending.but(load=load, files=tuple(files))

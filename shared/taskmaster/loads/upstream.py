@@ -93,8 +93,8 @@ class Upstream:
             return set()
         pending = self._book.pending_of(writer.id)
         later = [*self._book.loads_of(writer.id, min(load.sequence for load in full)), *pending]
-        newest = {load.files: load.sequence for load in later}
-        return {load.sequence for load in full if newest.get(load.files, 0) > load.sequence}
+        newest = {load.place: load.sequence for load in later}
+        return {load.sequence for load in full if newest.get(load.place, 0) > load.sequence}
 
     def _loads(self, writer: Writer, after: int, also: Collection[int] = ()) -> list[Load]:
         loads = self._book.loads_of(writer.id, min(also, default=after + 1) - 1)
@@ -106,8 +106,8 @@ class Upstream:
         due = [load for load in loads if load.slot <= slot or not self._is_dated]
         if all(load.kind == "Full" for load in loads):
             # Each holds its own slot's rows. Of those that share a file, the last written counts.
-            slot_of = {load.files: load.slot for load in sorted(due, key=lambda load: load.slot)}
-            return sorted(due, key=lambda load: slot_of[load.files])
+            slot_of = {load.place: load.slot for load in sorted(due, key=lambda load: load.slot)}
+            return sorted(due, key=lambda load: slot_of[load.place])
         # An increment builds on those before it, whatever their slots.
         return loads[: loads.index(due[-1]) + 1] if due else []
 

@@ -28,7 +28,9 @@ def writer_for(reader: ResolvedTask, reads: str, task: ResolvedTask, writes: str
     if not (pattern and output and isinstance(source, StorageSystem) and isinstance(target, StorageSystem)):
         return None
     name = seen_from(source, target, output)
-    if name and (fits(pattern, name) or fits(pattern, numbered(name, "0" * 9 + "#"))):
+    if name and any(
+        fits(pattern, n) for n in (name, numbered(name, "0" * 9 + "#"), numbered(name, "chunk_#"))
+    ):
         return Writer(task.id, task.path, name)
     return None
 

@@ -185,6 +185,8 @@ class Task(_Inherited):
     notes: str = Field("", max_length=20_000)
     allow_multiple_active_instances: bool = False
     """Lets instances of this task overlap. Loads never do."""
+    degree_of_copy_parallelism: int = Field(4, ge=1, le=256)
+    """How many chunks of one load may be read at once."""
     water_mark: WaterMark | None = None
     task_master_json: Annotated[dict[str, JsonValue], BeforeValidator(_json_object)] = Field(
         default_factory=dict

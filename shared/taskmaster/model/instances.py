@@ -19,7 +19,7 @@ class Status(StrEnum):
     QUEUED = "Queued"
     """Counts against its limits, and waits for a worker."""
     RUNNING = "Running"
-    """A worker holds its lease."""
+    """A worker holds its lease, or it is split and its parts are at work."""
     SUSPENDED = "Suspended"
     SUCCEEDED = "Succeeded"
     WARNING = "Warning"
@@ -66,8 +66,36 @@ class Attempt(Value):
     """Higher than that of any earlier attempt, of any instance."""
 
 
+class Parts(Value):
+    """What a task's step returns to spread its work over workers."""
+
+    plan: JsonValue
+    """Given to each part, and to the step that gathers their results."""
+    inputs: tuple[JsonValue, ...]
+
+
+class Split(Value):
+    """An instance's work in parts. It outlasts a failed attempt, so that the next redoes only the rest."""
+
+    plan: JsonValue
+    basis: str
+    attempt: Attempt | None = None
+    """The attempt that spans the steps, until it ends."""
+
+
+class Part(Value):
+    of: int
+    """The instance that was split."""
+    number: int
+    input: JsonValue = None
+    result: JsonValue = None
+
+
 class Instance(Value):
-    """One task for one slot or manual start."""
+    """One task for one slot or manual start.
+
+    With `part` and a negative id, it is a part of one: queued and leased alike, but in no list or limit.
+    """
 
     id: int
     task_id: int
@@ -109,6 +137,8 @@ class Instance(Value):
     stop: Stop | None = None
     attempt: Attempt | None = None
     pending: PendingLoad | None = None
+    split: Split | None = None
+    part: Part | None = None
     exhausted: bool = False
     """No retry is left: further attempts only settle the pending load."""
     gave_up: bool = False
@@ -117,6 +147,21 @@ class Instance(Value):
     ended_at: datetime | None = None
     rows: int | None = None
     message: str = ""
+
+    @property
+    def is_split(self) -> bool:
+        """It waits for its parts."""
+        return self.status is Status.RUNNING and self.attempt is None
+
+    @property
+    def current_attempt(self) -> Attempt | None:
+        """Also between the steps of split work, when no worker holds it."""
+        return self.attempt or (self.split.attempt if self.split else None)
+
+    @property
+    def is_midway(self) -> bool:
+        """It has staged work, which no other instance of its task may disturb."""
+        return bool(self.pending or self.split)
 
     @property
     def order(self) -> tuple[int, datetime, int]:

@@ -19,6 +19,13 @@ class StagedFile(Value):
     """The version that `name` had at the decision. Publishing replaces no other."""
 
 
+class Chunk(Value):
+    """The file that one part of a split load has staged."""
+
+    staged: str
+    rows: int
+
+
 class Load(Value):
     """One delivery of rows: an entry in its task's load log."""
 
@@ -34,6 +41,8 @@ class Load(Value):
     mark_from: str | None = None
     mark_to: str | None = None
     files: tuple[str, ...] = ()
+    chunks_of: str = ""
+    """For a full load in chunks, the file that they stand for."""
     schema_file: str | None = None
     columns: str | None = None
     """The blob that describes the columns of text files, which cannot do that themselves."""
@@ -42,6 +51,11 @@ class Load(Value):
     versions: tuple[int, int] | None = None
     """Of a Delta table, before the load and after it."""
     warning: str = ""
+
+    @property
+    def place(self) -> tuple[str, ...]:
+        """A full load replaces any other with the same place, in however many chunks."""
+        return (self.chunks_of,) if self.chunks_of else self.files
 
     @property
     def stands_alone(self) -> bool:
@@ -56,6 +70,8 @@ class PendingLoad(Value):
     fence: int
     """Of the attempt that made it."""
     files: tuple[StagedFile, ...] = ()
+    obsolete: dict[str, str] = Field(default_factory=dict)
+    """Files of the load that it replaces, with their versions at the decision."""
     data_file: str = ""
     """The name before a sequence is put into it."""
 
@@ -89,6 +105,8 @@ class LoadState(Value):
     """The last one used."""
     newest_slot: datetime | None = None
     """No load has a later slot."""
+    has_chunks: bool = False
+    """It has made a full load in chunks, so later ones look for chunks to remove."""
     mark: str | None = None
     mark_basis: str = ""
     """The column that the mark was taken from. On any other it means nothing."""

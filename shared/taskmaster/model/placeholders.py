@@ -42,8 +42,8 @@ OF_EXTRACTION_SQL = {
     "{incrementalValueBigInt}": "The number at which the read starts",
     "<newWatermark>": "The time or number at which the read ends",
     "{chunkField}": "The task's ChunkField",
-    "<batchcount>": "Always 1, since the whole read is one chunk",
-    "<item>": "Always 1, the number of that chunk",
+    "<batchcount>": "The number of chunks, or 1 without ChunkSize",
+    "<item>": "The number of this chunk, from 1",
 }
 
 _FORMAT = r"^(yyyy|yy|MM?|dd?|[-/._ ]){1,12}$"

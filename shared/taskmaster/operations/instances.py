@@ -205,8 +205,8 @@ def list_executions(app: App, caller: Caller, request: OfInstance) -> Items[Exec
     """Lists an instance's attempts in order, the running one included."""
     instance, _ = _find(app, request.id)
     past = list(islice(app.history.executions(instance.id), instance.attempts))
-    if instance.attempt and all(execution.attempt != instance.attempts for execution in past):
-        past.append(execution_of(instance, instance.attempt))
+    if (attempt := instance.current_attempt) and all(e.attempt != instance.attempts for e in past):
+        past.append(execution_of(instance, attempt))
     return Items(items=past)
 
 

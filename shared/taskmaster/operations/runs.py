@@ -198,7 +198,7 @@ def progress_of(state: State, work: Work, now: datetime) -> Progress:
     return Progress(
         is_settled=work.is_settled(state, now),
         open=len(opened),
-        running=[instance.task for instance in opened if instance.attempt][:_MOST_SHOWN],
+        running=[instance.task for instance in opened if instance.current_attempt][:_MOST_SHOWN],
         delayed=[view(i, (state, now)) for i in [i for i in opened if _is_delayed(state, i)][:_MOST_SHOWN]],
     )
 

@@ -2,11 +2,13 @@
 
 Waiting -> Queued -> Running -> Succeeded, Warning or Failed; from Running back to Waiting for a
 retry or a file; from any open status to Suspended, Skipped or Cancelled; and by a rerun from any
-ended status to Waiting.
+ended status to Waiting. Split work goes from Running to Queued for its last step.
 """
 
 from datetime import datetime, timedelta
 from typing import Any
+
+from pydantic import JsonValue
 
 from taskmaster.model.base import format_duration
 from taskmaster.model.errors import Superseded
@@ -23,6 +25,7 @@ from taskmaster.model.instances import (
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.scheduling import setbacks
 from taskmaster.scheduling.blockers import gates
+from taskmaster.scheduling.split_basis import is_stale
 from taskmaster.store.transaction import Transaction
 
 MAX_RESTARTS = 3
@@ -62,32 +65,62 @@ def wait(txn: Transaction, instance: Instance, until: datetime | None = None, **
 
 
 def claim(txn: Transaction, id: int, queue: str, worker: str, lease: timedelta) -> Instance | None:
-    """None if the message is out of date."""
-    instance = txn.state.instances.get(id)
+    """None if the message is out of date, or there is nothing for a worker to do."""
+    instance = txn.state.work(id)
     if instance is None or instance.status is not Status.QUEUED or instance.queue != queue:
         return None
     task = txn.state.catalog.task(instance.task_id)
-    if any(gates(task, instance, txn.now)):
+    whole = txn.state.instances[instance.part.of] if instance.part else instance
+    is_outdated = is_stale(txn.state, whole)
+    if is_outdated if instance.part else any(gates(task, instance, txn.now)):
         wait(txn, instance)
         return None
+    if is_outdated:
+        message = "The task or its water mark has changed, so its chunks are read again."
+        instance = end_execution(txn, instance, Outcome(status=Status.CANCELLED, message=message))
+        instance = without_parts(txn, instance)
+    begun = instance.current_attempt
     attempt = Attempt(
         worker=worker,
         revision=task.revision,
-        started_at=txn.now,
+        started_at=begun.started_at if begun else txn.now,
         deadline=txn.now + task.timeout,
         # Follows the clock, so that it stays above targets' fences after a restore from backup.
         fence=txn.next("fence", at_least=int(txn.now.timestamp() * 1e6)),
     )
-    return txn.put(
-        instance.but(
-            status=Status.RUNNING,
-            attempt=attempt,
-            attempts=instance.attempts + 1,
-            has_begun=True,
-            due=txn.now + lease,
-            started_at=instance.started_at or txn.now,
-        )
+    claimed = instance.but(
+        status=Status.RUNNING,
+        attempt=attempt,
+        attempts=instance.attempts + (not (begun or instance.part)),
+        has_begun=True,
+        due=txn.now + lease,
+        started_at=instance.started_at or txn.now,
     )
+    return None if _resume_parts(txn, claimed) else txn.put(claimed)
+
+
+def _resume_parts(txn: Transaction, claimed: Instance) -> bool:
+    left = [part for part in txn.state.parts_of(claimed.id) if part.status is not Status.SUCCEEDED]
+    if not (left and claimed.split):
+        return False
+    for part in left:
+        if part.status is Status.FAILED:
+            wait(txn, part, losses=0)
+    txn.put(claimed.but(split=claimed.split.but(attempt=claimed.attempt), attempt=None, due=None))
+    return True
+
+
+def without_parts(txn: Transaction, instance: Instance) -> Instance:
+    for part in txn.state.parts_of(instance.id):
+        txn.set("parts", part.id, None)
+    return instance.but(split=None)
+
+
+def finish_part(txn: Transaction, claimed: Instance, result: JsonValue) -> None:
+    held = txn.held(claimed)
+    assert held.part
+    done = held.part.but(input=None, result=result)
+    txn.put(held.but(**_AT_REST, status=Status.SUCCEEDED, part=done, stop=None, parameters={}))
 
 
 def renew(txn: Transaction, claimed: Instance, lease: timedelta) -> bool:
@@ -110,13 +143,12 @@ def wait_for_file(txn: Transaction, claimed: Instance, file_wait: FileWait, unti
 
 
 def finish(txn: Transaction, claimed: Instance, outcome: Outcome) -> None:
-    instance = txn.held(claimed)
-    _end_execution(txn, instance, outcome)
+    instance = end_execution(txn, txn.held(claimed), outcome)
     if outcome.status is Status.SKIPPED:
         close(txn, instance, outcome.status, outcome.message)
         return
     if outcome.status not in COMPLETED:
-        _fail(txn, instance, outcome)
+        fail(txn, instance, outcome)
         return
     assert instance.attempt
     cursor, seconds = (
@@ -142,15 +174,21 @@ def lose(txn: Transaction, instance: Instance, reason: str) -> None:
         attempt is not None and instance.due is not None and attempt.deadline <= min(instance.due, txn.now)
     )
     outcome = timed_out(task) if overdue else Outcome(status=Status.FAILED, message=reason)
-    _end_execution(txn, instance, outcome)
+    instance = end_execution(txn, instance, outcome)
     may_restart = (task.traits.is_repeatable or not attempt) and instance.losses < MAX_RESTARTS
     if may_restart and not overdue and not instance.stop:
         wait(txn, instance, losses=instance.losses + 1, message=reason)
     else:
-        _fail(txn, instance, outcome)
+        fail(txn, instance, outcome)
 
 
-def _fail(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
+def fail(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
+    if instance.part:  # What follows is for its instance to decide.
+        status = Status.WAITING if instance.stop else Status.FAILED
+        wait(
+            txn, instance, status=status, stop=None, message=outcome.message, exhausted=not outcome.may_retry
+        )
+        return
     task = txn.state.catalog.task(instance.task_id)
     failed = instance.but(failures=instance.failures + 1, message=outcome.message, file_wait=None)
     may_retry = (
@@ -175,6 +213,8 @@ def give_up(txn: Transaction, instance: Instance, message: str) -> None:
 
 def obey(txn: Transaction, instance: Instance, stop: Stop) -> None:
     """For an instance with no attempt at work."""
+    if not instance.attempt:
+        instance = end_execution(txn, instance, Outcome(status=Status.CANCELLED, message=stop.message))
     if stop.status is Status.SUSPENDED:
         exhausted = instance.exhausted and bool(instance.pending)
         instance = instance.but(stop=None, exhausted=exhausted, message=stop.message)
@@ -184,7 +224,7 @@ def obey(txn: Transaction, instance: Instance, stop: Stop) -> None:
 
 
 def cancel(txn: Transaction, instance: Instance, message: str) -> None:
-    _end_execution(txn, instance, Outcome(status=Status.CANCELLED, message=message))
+    instance = end_execution(txn, instance, Outcome(status=Status.CANCELLED, message=message))
     close(txn, instance, Status.CANCELLED, message)
 
 
@@ -196,7 +236,7 @@ def close(
     rows: int | None = None,
     gave_up: bool = False,
 ) -> None:
-    ended = instance.but(
+    ended = without_parts(txn, instance).but(
         **_AT_REST,
         status=status,
         message=message,
@@ -224,11 +264,12 @@ def execution_of(instance: Instance, attempt: Attempt) -> Execution:
     )
 
 
-def _end_execution(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
-    if instance.attempt:
+def end_execution(txn: Transaction, instance: Instance, outcome: Outcome) -> Instance:
+    if (attempt := instance.current_attempt) and not instance.part:
         if instance.stop and outcome.status is Status.FAILED:
             outcome = Outcome(status=Status.CANCELLED, message=instance.stop.message)
-        running = execution_of(instance, instance.attempt)
+        running = execution_of(instance, attempt)
         txn.record_execution(
             running.but(status=outcome.status, ended_at=txn.now, rows=outcome.rows, message=outcome.message)
         )
+    return instance.but(split=instance.split.but(attempt=None)) if instance.split else instance

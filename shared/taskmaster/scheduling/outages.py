@@ -42,7 +42,8 @@ def news(state: State, now: datetime) -> Iterator[tuple[str, Outage | None, dict
 
 
 def review(txn: Transaction) -> None:
-    queued = Counter(txn.state.catalog.task(i.task_id).runtime for i in txn.state.active.values())
+    waiting = (i for i in txn.state.active.values() if not i.is_split)
+    queued = Counter(txn.state.catalog.task(i.task_id).runtime for i in waiting)
     for runtime, outage, untold in list(news(txn.state, txn.now)):
         txn.set("outages", runtime, outage)
         if outage and untold:

@@ -19,7 +19,7 @@ def tick(txn: Transaction, lease: timedelta, plan: bool) -> bool:
     """
     timers = txn.state.timers
     for _, id in timers[: bisect_right(timers, txn.now, key=lambda entry: entry[0])]:
-        instance = txn.state.instances[id]
+        instance = txn.state.instances.get(id) or txn.state.parts[id]
         if instance.attempt:
             lifecycle.lose(txn, instance, f"Worker {instance.attempt.worker} stopped answering.")
         elif instance.status is Status.QUEUED:

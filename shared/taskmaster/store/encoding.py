@@ -33,6 +33,7 @@ class _Entries(TypedDict, total=False):
     Task: dict[int, Saved[Task]]
     definitions: dict[int, None]
     instances: dict[int, Instance | None]
+    parts: dict[int, Instance | None]
     cursors: dict[int, Cursor | None]
     load_states: dict[int, LoadState | None]
     backfills: dict[int, Backfill | None]

@@ -46,7 +46,9 @@ class History:
         return self._scan(Execution, prefix, prefix)
 
     def log(self, instance_id: int, attempt: int) -> list[LogLine]:
-        return _log_adapter().validate_json(self._get(keys.log(instance_id, attempt)) or b"[]")
+        """Step by step, in the order in which they began."""
+        prefix = keys.log(instance_id, attempt)
+        return [line for step in self._values(prefix, prefix) for line in _log_adapter().validate_json(step)]
 
     def loads(self, task_id: int, after: int = 0) -> Iterator[Load]:
         """The load log, in order. It holds published loads only."""
@@ -74,11 +76,14 @@ class History:
         return self._scan(model, prefix, keys.newest_first(prefix, before - 1) if before else prefix)
 
     def _scan(self, model: type[V], prefix: str, start: str) -> Iterator[V]:
+        return (model.model_validate_json(value) for value in self._values(prefix, start))
+
+    def _values(self, prefix: str, start: str) -> Iterator[bytes]:
         self._store.flush()
         size = _FIRST_PAGE
         while True:
             rows = self._store.table.scan(start, keys.end_of(prefix), size)
-            yield from (model.model_validate_json(unpack(row.value)) for row in rows)
+            yield from (unpack(row.value) for row in rows)
             if len(rows) < size:
                 return
             start, size = rows[-1].key + "!", _LARGEST_PAGE

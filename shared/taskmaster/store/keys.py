@@ -85,7 +85,8 @@ def executions(instance_id: int) -> str:
 
 
 def log(instance_id: int, attempt: int) -> str:
-    return f"{attempts(instance_id)}log|{attempt}"
+    """Followed by the step, since split work has many."""
+    return f"{attempts(instance_id)}log|{attempt}|"
 
 
 def loads(task_id: int) -> str:

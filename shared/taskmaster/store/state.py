@@ -14,6 +14,7 @@ from taskmaster.store.catalog import Catalog
 Section = Literal[
     "definitions",
     "instances",
+    "parts",
     "cursors",
     "load_states",
     "backfills",
@@ -39,6 +40,8 @@ class State:
         self.catalog = Catalog(traits_of)
         self.instances: dict[int, Instance] = {}
         """The open ones. The rest are history."""
+        self.parts: dict[int, Instance] = {}
+        """Of the open instances that are split."""
         self.cursors: dict[int, Cursor] = {}
         self.load_states: dict[int, LoadState] = {}
         self.backfills: dict[int, Backfill] = {}
@@ -60,11 +63,12 @@ class State:
         self.watch_times: list[tuple[datetime, str]] = []
         self._watches_by_task: dict[int, dict[str, Watch]] = {}
         self.active: dict[int, Instance] = {}
-        """The queued and running instances."""
+        """The queued and running instances and parts."""
         self._holders: dict[int, dict[int, Instance]] = {}
         self._ready: dict[Lane, list[tuple[int, datetime, int]]] = {}
         self._lanes: dict[int, dict[Lane, Lane]] = {}
         self._by_task: dict[int, dict[int, Instance]] = {}
+        self._by_whole: dict[int, dict[int, Instance]] = {}
         self._by_run: dict[int, dict[int, Instance]] = {}
         self._by_backfill: dict[int, dict[int, Instance]] = {}
 
@@ -90,6 +94,13 @@ class State:
 
     def load_state(self, task_id: int) -> LoadState:
         return self.load_states.get(task_id, _NO_LOAD_STATE)
+
+    def work(self, id: int) -> Instance | None:
+        """The open instance or the part that a message or a timer names."""
+        return self.instances.get(id) or self.parts.get(id)
+
+    def parts_of(self, instance_id: int) -> list[Instance]:
+        return sorted(self._by_whole.get(instance_id, {}).values(), key=lambda part: -part.id)
 
     def open_of(self, task_id: int) -> list[Instance]:
         return list(self._by_task.get(task_id, {}).values())
@@ -127,7 +138,7 @@ class State:
         entries = getattr(self, section)
         old = entries.get(key)
         _place(entries, key, value)
-        if section == "instances":
+        if section in ("instances", "parts"):
             if old:
                 self._index(old, present=False)
             if value:
@@ -144,15 +155,19 @@ class State:
 
     def _index(self, instance: Instance, present: bool) -> None:
         entry = instance if present else None
+        if instance.due:
+            _sort_in(self.timers, (instance.due, instance.id), present)
+        if instance.status in ACTIVE:
+            _place(self.active, instance.id, entry)
+        if instance.part:
+            _file_under(self._by_whole, instance.part.of, instance.id, entry)
+            return
         _file_under(self._by_task, instance.task_id, instance.id, entry)
         if instance.run_id:
             _file_under(self._by_run, instance.run_id, instance.id, entry)
         if instance.backfill_id:
             _file_under(self._by_backfill, instance.backfill_id, instance.id, entry)
-        if instance.due:
-            _sort_in(self.timers, (instance.due, instance.id), present)
         if instance.status in ACTIVE:
-            _place(self.active, instance.id, entry)
             for limit_id in instance.lane:
                 _file_under(self._holders, limit_id, instance.id, entry)
         elif instance.status is Status.WAITING and instance.readiness == "ready":

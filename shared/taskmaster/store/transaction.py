@@ -92,13 +92,13 @@ class Transaction:
 
     def held(self, claimed: Instance) -> Instance:
         """The instance as it is now, provided that the attempt which claimed it still holds it."""
-        instance = self.state.instances.get(claimed.id)
+        instance = self.state.work(claimed.id)
         if instance is None or instance.attempt is None or instance.attempt != claimed.attempt:
             raise Superseded(f"Attempt {claimed.attempts} of instance {claimed.id} has lost its lease.")
         return instance
 
     def put(self, instance: Instance) -> Instance:
-        self.set("instances", instance.id, instance)
+        self.set("parts" if instance.part else "instances", instance.id, instance)
         return instance
 
     def close(self, instance: Instance) -> None:
@@ -129,8 +129,8 @@ class Transaction:
     def record_execution(self, execution: Execution) -> None:
         self._record(execution, keys.oldest_first(keys.executions(execution.instance_id), execution.attempt))
 
-    def record_log(self, instance_id: int, attempt: int, lines: Sequence[LogLine]) -> None:
-        self.set("records", keys.log(instance_id, attempt), to_json(lines).decode())
+    def record_log(self, instance_id: int, attempt: int, lines: Sequence[LogLine], step: int = 0) -> None:
+        self.set("records", keys.log(instance_id, attempt) + str(step), to_json(lines).decode())
 
     def record_notification(self, notification: Notification) -> None:
         self._record(notification, keys.newest_first(keys.NOTIFICATIONS, notification.id))

@@ -5,10 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
+from pydantic import JsonValue
+
 from taskmaster.loads.book import LoadBook
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
-from taskmaster.model.instances import Instance, Outcome
+from taskmaster.model.instances import Instance, Outcome, Parts
 from taskmaster.model.placeholders import Placeholders
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, SystemKind
@@ -102,8 +104,16 @@ class TaskType(ABC, Generic[S]):
         """Says what `run` would do, and checks what it can without changing anything."""
 
     @abstractmethod
-    def run(self, context: Context, settings: S) -> Outcome:
-        """One attempt. It fails by raising."""
+    def run(self, context: Context, settings: S) -> Outcome | Parts:
+        """One attempt, or the first step of one that is split. It fails by raising."""
+
+    def run_part(self, context: Context, settings: S, plan: JsonValue, input: JsonValue) -> JsonValue:
+        """For a type that splits. A part may be run twice, even at once; only one result counts."""
+        raise NotImplementedError
+
+    def gather(self, context: Context, settings: S, plan: JsonValue, results: list[JsonValue]) -> Outcome:
+        """For a type that splits: the last step, given the parts' results in order."""
+        raise NotImplementedError
 
     def retire(self, task: ResolvedTask, owner: str, connections: Connections) -> None:
         """Removes what the task keeps at its source. Called before it is deleted or pointed elsewhere."""

@@ -13,6 +13,7 @@ from taskmaster.tasks.settings import Flag, OutputFiles, OutputName, Settings
 
 if TYPE_CHECKING:
     from taskmaster.loads.extract import Extract
+    from taskmaster.loads.to_storage import Destination, StorageLoad
     from taskmaster.tasks.dry_run import DryRun
 
 S = TypeVar("S", bound=Settings)
@@ -55,11 +56,15 @@ class ParquetOutput(TaskType[S]):
     def load(
         self, context: Context, settings: Any, open_extract: Callable[[], AbstractContextManager["Extract"]]
     ) -> Outcome:
+        load, to = self.storage_load(context, settings)
+        return load.run(to, open_extract)
+
+    def storage_load(self, context: Context, settings: Any) -> tuple["StorageLoad", "Destination"]:
         from taskmaster.loads.to_storage import Destination, StorageLoad
 
         assert context.task.target
         to = Destination(context.task.target, *self._files(context, settings))
-        return StorageLoad(context.book, context.connections.storage, context.log.info).run(to, open_extract)
+        return StorageLoad(context.book, context.connections.storage, context.log.info), to
 
 
 def _data_file_name(settings: Any) -> str:

@@ -1,18 +1,19 @@
 """SqlToStorage: a table or a query to Parquet, whole or by water mark."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from taskmaster.connectors.sql.names import TableName, require_name
 from taskmaster.model.base import one_of
 from taskmaster.model.definitions import Task, WaterMark
 from taskmaster.model.errors import Problem
-from taskmaster.model.instances import Outcome
+from taskmaster.model.instances import Outcome, Parts
+from taskmaster.model.loads import Chunk
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.systems import AnySystem
 from taskmaster.tasks.base import Context, Scope
@@ -22,7 +23,7 @@ from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from taskmaster.connectors.sql.database import Database
-    from taskmaster.loads.extract import Extract
+    from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
     from taskmaster.tasks.dry_run import DryRun
 
 _MARK_PLACEHOLDERS = (
@@ -42,8 +43,14 @@ class SqlSource(Settings):
     """With ExtractionSQL, the table that gives the key and, for its placeholders, the mark."""
     extraction_sql: str | None = Field(None, alias="ExtractionSQL")
     """One SELECT to read in place of the table."""
-    chunk_field: str = "0"
-    """Stands for `{chunkField}` in ExtractionSQL."""
+    chunk_field: str | None = None
+    """The column whose ranges make the chunks. By default the first of the primary key."""
+    chunk_size: int = Field(0, ge=0)
+    """Rows in each chunk. Chunks are read side by side, by any worker. 0: the read is not split."""
+
+    @property
+    def has_own_chunks(self) -> bool:
+        return "<item>" in (self.extraction_sql or "")
 
 
 class SqlToStorageSettings(Settings):
@@ -60,11 +67,21 @@ def _table(scope: Scope, source: SqlSource) -> TableName | None:
     return TableName(source.table_schema, fill_name(name, scope.placeholders)) if name else None
 
 
-def _query(scope: Scope, source: SqlSource, db: "Database | None") -> str:
-    """Parameters go in last, so that no value is taken for a placeholder. The whole read is one chunk."""
-    sql = source.extraction_sql or ""
-    for name, value in (("{chunkField}", source.chunk_field), ("<batchcount>", "1"), ("<item>", "1")):
-        sql = sql.replace(name, value)
+def _chunk_field(scope: Scope, source: SqlSource, db: "Database | None") -> str:
+    """As it stands in ExtractionSQL."""
+    if source.chunk_field or not (source.chunk_size and db):
+        return source.chunk_field or "0"
+    from taskmaster.loads.chunks import chunk_key
+
+    table = _table(scope, source)
+    return db.quote(chunk_key(db.declared(table) if table else [], None).name)
+
+
+def _query(scope: Scope, source: SqlSource, db: "Database | None", item: int = 1, count: int = 1) -> str:
+    """Parameters go in last, so that no value is taken for a placeholder. Chunk 1 of 1 is the whole read."""
+    sql = (source.extraction_sql or "").replace("<batchcount>", str(count)).replace("<item>", str(item))
+    if "{chunkField}" in sql:
+        sql = sql.replace("{chunkField}", _chunk_field(scope, source, db))
     return fill_sql(sql, scope.placeholders, scope.source, db)
 
 
@@ -83,6 +100,8 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
             yield Problem((*here, "TableName"), "give a TableName, or a query as ExtractionSQL")
         elif not (given.table_name or settings.target.data_file_name):
             yield Problem(("TaskMasterJson", "Target", "DataFileName"), "name the file, like orders.parquet")
+        if given.chunk_size and given.has_own_chunks != ("<batchcount>" in (given.extraction_sql or "")):
+            yield Problem((*here, "ExtractionSQL"), "use both <item> and <batchcount>, or neither")
         if given.incremental_type == "Watermark" and not task.water_mark:
             example = "WaterMark: {Column: updated_at, Type: DateTime}"
             yield Problem((*here, "IncrementalType"), f"the task needs a water mark, like {example}")
@@ -109,6 +128,7 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
         yield from super().templates(task, settings)
 
     def describe(self, dry: "DryRun", settings: SqlToStorageSettings) -> None:
+        from taskmaster.loads.chunks import chunk_key
         from taskmaster.loads.sql_query import describe
 
         table, mark = _table(dry, settings.source), _mark(dry.task.spec, settings.source)
@@ -119,36 +139,99 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
                 dry.say("Statement", sql)
             with dry.checking(dry.maker_of(dry.source, table.name if table and not sql else None)):
                 if db:
-                    names = [column.name for column in describe(db, table, sql, mark)[1]]
+                    columns = describe(db, table, sql, mark)[1]
+                    names = [column.name for column in columns]
                     dry.say("Checked", f"Columns: {', '.join(names)}.")
                     if mark:
                         require_name(mark.column, names, "water mark column", "the source")
+                    if settings.source.chunk_size and not settings.source.has_own_chunks:
+                        chunk_key(columns, settings.source.chunk_field)
+        if size := settings.source.chunk_size:
+            most = dry.task.spec.degree_of_copy_parallelism
+            dry.say("Note", f"Reads chunks of {size:,} rows, {most} at a time, each to a file NAME.chunk_N.")
         self.describe_output(dry, settings)
 
-    def run(self, context: Context, settings: SqlToStorageSettings) -> Outcome:
+    def run(self, context: Context, settings: SqlToStorageSettings) -> Outcome | Parts:
+        if settings.source.chunk_size and not context.instance.pending:
+            with self._extract(context, settings) as extract:
+                parts = _plan(context, settings.source, extract)
+            if parts:
+                load, to = self.storage_load(context, settings)
+                load.clear(to)
+                return parts
         return self.load(context, settings, lambda: self._extract(context, settings))
 
+    def run_part(
+        self, context: Context, settings: SqlToStorageSettings, plan: JsonValue, input: JsonValue
+    ) -> JsonValue:
+        load, to = self.storage_load(context, settings)
+        with self._extract(context, settings, plan, str(input)) as extract:
+            return load.stage(to, extract).model_dump()
+
+    def gather(
+        self, context: Context, settings: SqlToStorageSettings, plan: JsonValue, results: list[JsonValue]
+    ) -> Outcome:
+        load, to = self.storage_load(context, settings)
+        chunks = [Chunk.model_validate(result) for result in results]
+        outcome = load.run(to, lambda: self._extract(context, settings, plan, chunks=chunks))
+        with suppress(Exception):  # Else the next load sweeps them away.
+            load.clear(to)
+        return outcome
+
     @contextmanager
-    def _extract(self, context: Context, settings: SqlToStorageSettings) -> Iterator["Extract"]:
+    def _extract(
+        self,
+        context: Context,
+        settings: SqlToStorageSettings,
+        planned: JsonValue = None,
+        key_range: str | None = None,
+        chunks: Sequence[Chunk] = (),
+    ) -> Iterator["FullExtract | MarkedExtract"]:
+        """Of the whole read; or by a plan, of one chunk or of the step that gathers them."""
+        from taskmaster.loads.chunks import ChunkPlan
         from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
         from taskmaster.loads.sql_query import describe
 
-        source, task = settings.source, context.task.spec
+        source, task, part = settings.source, context.task.spec, context.instance.part
         mark, basis = _mark(task, source), self.mark_basis(task, settings)
-        table = _table(context, source)
+        table, plan = _table(context, source), ChunkPlan.model_validate(planned) if planned else None
         with (
             context.connections.database(context.source) as db,
             TemporaryDirectory(prefix="taskmaster-") as scratch,
         ):
-            relation, columns = describe(db, table, _query(context, source, db), mark)
+            sql = _query(context, source, db, *((part.number, plan.count) if part and plan else ()))
+            relation, columns = describe(db, table, sql, mark, plan.columns if plan else None)
             extract: FullExtract | MarkedExtract
             if mark and basis:
+                from taskmaster.loads.increment import Share
+
+                share = Share(plan.reached, key_range) if plan and plan.reached is not None else None
+                folder, notice = Path(scratch), context.log.notice
                 extract = MarkedExtract(
-                    context.book, db, relation, columns, mark, basis, table, Path(scratch), context.log.notice
+                    context.book, db, relation, columns, mark, basis, table, folder, notice, share
                 )
             else:
                 assert not callable(relation), "checked when the task was saved"
-                extract = FullExtract(context.book, db, relation, columns)
+                extract = FullExtract(context.book, db, relation, columns, key_range or "")
             if settings.target.plain_column_names:
                 extract.use_plain_names()
+            extract.chunks = chunks
             yield extract
+
+
+def _plan(context: Context, source: SqlSource, extract: "FullExtract | MarkedExtract") -> Parts | None:
+    """None for an increment that is too small to split."""
+    from taskmaster.loads.chunks import ChunkPlan, Cutter, chunk_key, refuse_lost_keys
+
+    if not (rows := extract.to_cut()):
+        return None
+    cutter, table = Cutter(rows, context.log.notice), _table(context, source)
+    if source.has_own_chunks and table:
+        refuse_lost_keys(rows.db, table, _chunk_field(context, source, rows.db), source.extraction_sql or "")
+    key = None if source.has_own_chunks else chunk_key(rows.columns, source.chunk_field)
+    starts = cutter.starts(source.chunk_size)
+    if not starts and extract.kind != "Full":
+        return None
+    ranges = cutter.ranges(key, starts) if key else [""] * (len(starts) + 1)
+    context.log.info(f"Chunks to read: {len(ranges):,}.")
+    return Parts(plan=ChunkPlan.of(rows, len(ranges)).model_dump(), inputs=tuple(ranges))

@@ -8,16 +8,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from taskmaster.backends.base import Backend
 from taskmaster.loads.book import LoadBook
 from taskmaster.model.errors import Permanent, Superseded, TaskmasterError, Transient
-from taskmaster.model.instances import Instance, Outcome, Status
+from taskmaster.model.instances import Instance, LogLine, Outcome, Parts, Status
 from taskmaster.model.resolved import ResolvedTask
-from taskmaster.scheduling import lifecycle
+from taskmaster.scheduling import lifecycle, splits
 from taskmaster.store.store import Store
 from taskmaster.store.transaction import Transaction
-from taskmaster.tasks.base import Context
+from taskmaster.tasks.base import Context, TaskType
 from taskmaster.tasks.connections import Connections
 from taskmaster.tasks.file_wait import LookAgain, awaited_by, look
 from taskmaster.tasks.log import Log
@@ -26,6 +27,9 @@ from taskmaster.tasks.registry import TASK_TYPES
 _RECORDING_PAUSES = (0.1, 1, 5, *[15] * 20)  # In seconds.
 
 logger = logging.getLogger("taskmaster")
+
+Step = Callable[[Transaction], None]
+"""Records a step of split work after which the attempt goes on."""
 
 
 class RunningAttempt:
@@ -56,20 +60,28 @@ class RunningAttempt:
         else:
             self._end(outcome)
 
-    def _end(self, outcome: Outcome | None) -> None:
+    def save_log(self, txn: Transaction, lines: list[LogLine]) -> None:
+        instance = self.instance
+        step = self._book.fence if instance.part or instance.split else 0
+        txn.record_log(instance.part.of if instance.part else instance.id, instance.attempts, lines, step)
+
+    def _end(self, ending: Outcome | Step | None) -> None:
         lines = self.log.lines()
+        outcome = ending if isinstance(ending, Outcome) else None
 
         def record(txn: Transaction) -> None:
-            if outcome:
+            if callable(ending):
+                ending(txn)
+            elif outcome:
                 lifecycle.finish(txn, self.instance, outcome)
             else:
                 lifecycle.lose(txn, txn.held(self.instance), self._stop_reason)
             if lines:
-                txn.record_log(self.instance.id, self.instance.attempts, lines)
+                self.save_log(txn, lines)
 
         try:
             self._record(record)
-            result = outcome.status if outcome else "Stopped"
+            result = outcome.status if outcome else "Continued" if ending else "Stopped"
         except Superseded:
             result = "Superseded"
         logger.log(
@@ -93,21 +105,40 @@ class RunningAttempt:
             self._stop_reason, self.stopped_at = reason, self._store.clock()
         self._connections.cancel()
 
-    def _work(self) -> Outcome | LookAgain:
+    def _work(self) -> Outcome | LookAgain | Step:
         task, instance = self._task, self.instance
         task_type, values = TASK_TYPES[task.spec.type], task.placeholders(instance.slot, instance.parameters)
         context = Context(task, values, self.log, self._connections, instance, self._book)
         settings = task_type.parse(task.spec)
+        if instance.part or (instance.split and not instance.pending):
+            return self._go_on(task_type, context, settings)
         if parameters := task.names.defaults | instance.parameters:
             self.log.info(f"Parameters: {json.dumps(parameters, ensure_ascii=False)}")
         # A load that may have taken effect is settled, whatever has become of its file.
         awaited = None if instance.pending else awaited_by(task, task_type.input(settings))
-        return (awaited and look(context, awaited, self._store.clock())) or task_type.run(context, settings)
+        step = (awaited and look(context, awaited, self._store.clock())) or task_type.run(context, settings)
+        if isinstance(step, Parts):
+            return partial(splits.split, claimed=instance, task=task, parts=step)
+        return step
 
-    def _outcome(self) -> Outcome | LookAgain | None:
+    def _go_on(self, task_type: TaskType[Any], context: Context, settings: Any) -> Outcome | Step:
+        part = self.instance.part
+        with self._store.read(fresh=False) as state:
+            whole = state.instances.get(part.of) if part else self.instance
+            parts = state.parts_of(whole.id) if whole else []
+        if not (whole and whole.split and parts):
+            raise Superseded("The instance has ended.")
+        if not part:
+            results = [each.part.result for each in parts if each.part]
+            return task_type.gather(context, settings, whole.split.plan, results)
+        self.log.info(f"Chunk {part.number} of {len(parts)}.")
+        result = task_type.run_part(context, settings, whole.split.plan, part.input)
+        return partial(lifecycle.finish_part, claimed=self.instance, result=result)
+
+    def _outcome(self) -> Outcome | LookAgain | Step | None:
         """None if the worker gave the attempt up."""
         try:
-            if isinstance(outcome := self._work(), LookAgain):
+            if not isinstance(outcome := self._work(), Outcome):
                 return outcome
         except BaseException as error:  # A library's panic or exit is no Exception.
             if self._stop_reason:

@@ -64,7 +64,7 @@ class LeaseKeeper:
         def renew(txn: Transaction) -> None:
             held = [attempt for attempt in alive if lifecycle.renew(txn, attempt.instance, self._lease)]
             for attempt in logs.keys() & held:
-                txn.record_log(attempt.instance.id, attempt.instance.attempts, logs[attempt])
+                attempt.save_log(txn, logs[attempt])
 
         self._store.transact(renew)
         with self._lock:
@@ -106,7 +106,7 @@ class LeaseKeeper:
     def _stop_unwanted(self, now: datetime, fresh: bool) -> None:
         attempts = self._attempts()
         with self._store.read(fresh) as state:
-            instances = [state.instances.get(attempt.instance.id) for attempt in attempts]
+            instances = [state.work(attempt.instance.id) for attempt in attempts]
         for attempt, instance in zip(attempts, instances, strict=True):
             if instance is None or instance.attempt != attempt.instance.attempt:
                 self._stop(attempt, now, "The attempt lost its lease.")

@@ -41,7 +41,7 @@ class Loop:
     def start(self) -> None:
         with self._worker.store.read() as state:  # The last process may have died before it sent them.
             queued = [
-                i for i in state.instances.values() if i.status is Status.QUEUED and i.queue in self._queues
+                i for i in state.active.values() if i.status is Status.QUEUED and i.queue in self._queues
             ]
         self._messenger.send(queued)
         self._worker.store.listeners.append(self._committed)

@@ -42,7 +42,7 @@ class Messenger:
         queued = [
             new
             for section, _, old, new in txn.changes
-            if section == "instances"
+            if section in ("instances", "parts")
             and new
             and new.status is Status.QUEUED
             and new.sends != (old and old.sends)

@@ -28,7 +28,8 @@ class Work:
     def has(self, instance: Instance) -> bool:
         if self.backfill_id:
             return instance.backfill_id == self.backfill_id
-        return instance.run_id == self.run_id if self.run_id else instance.id in self.instance_ids
+        id = instance.part.of if instance.part else instance.id
+        return instance.run_id == self.run_id if self.run_id else id in self.instance_ids
 
     def open(self, state: State) -> Iterator[Instance]:
         if self.backfill_id:
@@ -110,7 +111,7 @@ class RunHere:
             self._worker.stop(grace=0)
             self._messenger.deliver = self._messenger.send
             with self._worker.store.read(fresh=False) as state:
-                left = [instance for instance in state.active.values() if not instance.attempt]
+                left = [i for i in state.active.values() if i.status is Status.QUEUED]
             self._messenger.send(left)
             for pool in self._pools.values():
                 pool.close()
@@ -138,4 +139,5 @@ class RunHere:
 def _in_the_way(state: State, work: Work, now: datetime) -> list[Instance]:
     """Queued instances that hold the work up. There may be no other worker to take them."""
     seen = {instance.id: instance for instance in work.involved(state, now)}
-    return [instance for instance in seen.values() if instance.status is Status.QUEUED]
+    parts = [part for id in seen for part in state.parts_of(id)]
+    return [instance for instance in (*seen.values(), *parts) if instance.status is Status.QUEUED]

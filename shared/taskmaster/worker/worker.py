@@ -44,7 +44,7 @@ class Worker:
         id = instance_in(body)
 
         def give_up(txn: Transaction) -> None:
-            instance = txn.state.instances.get(id or 0)
+            instance = txn.state.work(id or 0)
             if instance and instance.status is Status.QUEUED and instance.queue == queue:
                 reason = f"Its message on the queue '{queue}' was poisoned: no worker could take it."
                 lifecycle.lose(txn, instance, reason)

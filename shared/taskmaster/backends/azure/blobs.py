@@ -110,10 +110,10 @@ class AzureBlobs(Blobs):
         elif self._properties(staged):
             raise Conflict(f"{name} was changed by someone else, so it was not replaced.")
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, expect: str | None = None) -> None:
         check_blob_name(name)
-        with self._explaining(), self._unless_missing():
-            self._container.delete_blob(name)
+        with self._explaining(), _unless_changed() if expect else self._unless_missing():
+            self._container.delete_blob(name, **(_only_at(expect) if expect else {}))
 
     def close(self) -> None:
         self._container.close()

@@ -82,8 +82,10 @@ class FolderBlobs(Blobs):
         self._sync_folders(target)
         self._prune(source)
 
-    def delete(self, name: str) -> None:
+    def delete(self, name: str, expect: str | None = None) -> None:
         path = self._path(name)
+        if expect and _version(path) != expect:
+            return
         self._remove(path)
         sync_folder(path.parent)
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
@@ -36,6 +37,7 @@ class Stored:
 
 class Database(ABC):
     syntax = Syntax()
+    count_all = "COUNT(*)"
 
     def __init__(self, link: Link) -> None:
         self.link = link
@@ -209,6 +211,28 @@ class Database(ABC):
         schema = schema_of(columns)
         for arrays in self._fetch(sql, columns):
             yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+    def select(self, fields: str, relation: TableName | str, where: str = "") -> str:
+        """A SELECT from a table or a query, which can itself be given as a relation."""
+        return self._select(fields, relation, where)
+
+    def key_field(self, expression: str, column: Column) -> tuple[str, Column]:
+        """What to read, as the column `k`, for `key_literal`."""
+        return expression, replace(column, name="k")
+
+    def key_literal(self, value: Any, column: Column) -> str | None:
+        """SQL that sorts among the column's values as `value` does, or None if that is not sure."""
+        if isinstance(value, str):  # Drivers differ on the rest.
+            return (
+                self.literal(value) if value.isascii() and value.isprintable() and "\\" not in value else None
+            )
+        if isinstance(value, Decimal):
+            return f"({value:f})"
+        if type(value) is date:
+            value = datetime.combine(value, datetime.min.time())
+        if isinstance(value, bool) or not isinstance(value, int | datetime | bytes):
+            raise Permanent(f"ChunkField cannot be {column.name}, a {column.sql_type}. Choose a key column.")
+        return self.literal(value)
 
     def _select(self, fields: str, relation: TableName | str, where: str = "") -> str:
         if isinstance(relation, str):

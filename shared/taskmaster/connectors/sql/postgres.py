@@ -1,7 +1,7 @@
 """PostgreSQL's SQL for reading, over its own drivers or over ODBC."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 from uuid import uuid4
 
 import pyarrow as pa
@@ -140,6 +140,12 @@ class PostgreSQL(Database):
         if values.type == pa.string():
             return from_text(values, column)
         return within_range(super()._decode(values, column), column)
+
+    def key_field(self, expression: str, column: Column) -> tuple[str, Column]:
+        return f"quote_literal({expression})", Column("k", pa.string(), "text")
+
+    def key_literal(self, value: Any, column: Column) -> str | None:
+        return str(value)
 
     def _clock(self, utc: bool) -> str:
         return "SELECT clock_timestamp()" + (" AT TIME ZONE 'UTC'" if utc else "::timestamp")

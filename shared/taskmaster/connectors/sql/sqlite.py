@@ -140,6 +140,12 @@ class SQLite(Database):
             unproven = [name for name in changed if len(choices[name]) > 1]
         return [left[0] for left in choices.values()]
 
+    def key_field(self, expression: str, column: Column) -> tuple[str, Column]:
+        return f"quote({expression})", Column("k", pa.string(), "text")
+
+    def key_literal(self, value: Any, column: Column) -> str | None:
+        return None if value in ("Inf", "-Inf") else str(value)
+
     def now(self, column: Column) -> datetime:
         """SQLite's clock is always in UTC."""
         return in_terms_of(column, datetime.now(UTC))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from datetime import datetime, timedelta
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -36,6 +37,7 @@ _DATETIME_TICK = timedelta(milliseconds=4)
 
 class SqlServer(Database):
     syntax = scripts.TSQL
+    count_all = "COUNT_BIG(*)"
 
     def connect(self) -> None:
         super().connect()
@@ -123,6 +125,15 @@ class SqlServer(Database):
     def _carried_as(self, column: Column) -> pa.DataType:
         as_text = column.sql_type in CONVERSIONS and pa.types.is_temporal(column.type)
         return pa.string() if as_text else column.type
+
+    def key_literal(self, value: Any, column: Column) -> str | None:
+        if column.sql_type in ("nchar", "nvarchar"):
+            return None if "\0" in value else self.literal(value)
+        if column.sql_type == "sql_variant":  # As text its values sort in another order.
+            return None
+        text = super().key_literal(value, column)
+        # An SQL collation sorts Unicode text in another order.
+        return text.removeprefix("N") if text and column.sql_type in ("char", "varchar") else text
 
     def _clock(self, utc: bool) -> str:
         return "SELECT SYSUTCDATETIME()" if utc else "SELECT SYSDATETIME()"

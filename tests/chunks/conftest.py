@@ -1,0 +1,3 @@
+from tests.loads.conftest import lab
+
+__all__ = ["lab"]
