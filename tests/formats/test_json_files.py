@@ -92,11 +92,11 @@ def test_a_declared_type_wins():
     [
         ('{"v": 1}\n{"v": ', "a.json, line 2"),
         ('{"v": 1}\n[1]', "a.json, line 2"),
-        ('[{"v": 1}, 2]', "a.json, record 2"),
+        ('[{"v": 1}, 2]', "a.json, line 1, record 2"),
         ('[{"v": 1},', "a.json is not JSON"),
         (b'{"v": 1}\n{"w": "\xff"}', "a.json, line 2"),
-        ('{"v": 1.5}', "a.json: .*1.5"),
-        ('{"v": ' + "[" * 100_000 + "]" * 100_000 + "}", "a.json, line 1"),
+        ('{"v": 1.5}', "a.json, line 1.*column 'v'.*1.5"),
+        ('{"v": ' + "[" * 100_000 + "]" * 100_000 + "}", "a.json.* line 1"),
     ],
     ids=lambda value: str(value)[:20],
 )

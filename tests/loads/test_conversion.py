@@ -30,6 +30,13 @@ def test_listed_files_become_one_and_the_output_is_never_read(lab):
     assert (lab.lake / "all.csv").read_text() == '"id","price","note"\n1,1.50,\n2,3.25,""\n'
 
 
+def test_a_dated_output_hides_only_dated_files(lab):
+    lab.drop("a.csv", "id\n1\n")
+    lab.drop("1999.csv", "id\n0\n")
+    lab.define(convert("*.csv", "{yyyy}.csv"))
+    assert lab.go("convert")["Rows"] == 1
+
+
 def test_a_file_is_not_converted_onto_itself(lab):
     lab.drop("a.csv", "id\n007\n")
     lab.define(convert("a.csv", "a.csv"))

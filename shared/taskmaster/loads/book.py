@@ -48,6 +48,10 @@ class LoadBook:
         self.blobs = blobs
         """The deployment's own."""
         self.check_cancelled = check_cancelled
+        self.pending = claimed.pending
+        """As last decided."""
+        self.further_details: Callable[[], dict[str, Any]] = dict
+        """Of a new load. It is called once the rows have been read."""
         self._store = store
 
     @property
@@ -118,7 +122,7 @@ class LoadBook:
             instance_id=self.instance.id,
             slot=self.instance.slot,
             system_id=system_id,
-            **details,
+            **details | self.further_details(),
         )
 
     def decide(self, pending: PendingLoad | None, progress: Progress | None = None) -> None:
@@ -144,6 +148,7 @@ class LoadBook:
                 txn.put_load_state(task_id, txn.state.load_state(task_id).but(reading=progress.reading))
 
         self._store.transact(change)
+        self.pending = pending
 
     @property
     def hashes_name(self) -> str:

@@ -57,7 +57,9 @@ def convert(files: FileInput, encoding: Encoding, target: str, keeps_types: bool
         return Outcome(status=Status.WARNING, rows=0, message="The files are empty, so nothing was written.")
     files.announce(choice)
     reading = last.but(position=choice.position, types=types)
-    return _Conversion(files.book, choice, rows, encoding, reading, keeps_types)
+    conversion = _Conversion(files.book, choice, rows, encoding, reading, keeps_types)
+    conversion.rejects = files.rejects
+    return conversion
 
 
 class _Conversion(Extract):

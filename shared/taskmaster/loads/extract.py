@@ -1,7 +1,7 @@
 """The source of a load to storage: one read, written as one file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from typing import BinaryIO, TypeVar
 
 from taskmaster.loads.book import LoadBook, Progress
@@ -15,6 +15,8 @@ class Extract(ABC):
     starts_over = False
     warning = ""
     """Known once `write` has returned."""
+    rejects: Sized = ()
+    """The rows that `write` has set aside."""
     columns_blob: str | None = None
     """See `Load.columns`. Known once `write` has returned."""
     chunks: Sequence[Chunk] = ()

@@ -10,10 +10,12 @@ import pyarrow as pa
 
 from taskmaster.backends.base import Blobs
 from taskmaster.connectors.columns import Column, is_time_as_text
+from taskmaster.connectors.formats.archives import File
+from taskmaster.connectors.formats.rejects import Rejects
 from taskmaster.connectors.formats.schema_file import load_schema
 from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import has_wildcards
-from taskmaster.loads.file_rows import DeclaredRows, File, KnownTypes, Rows, united
+from taskmaster.loads.file_rows import DeclaredRows, KnownTypes, Rows, united
 from taskmaster.loads.listing import listed, nothing_fits
 from taskmaster.loads.upstream import Delivery, Unread, Upstream
 from taskmaster.model.errors import Permanent, Transient
@@ -67,6 +69,7 @@ class FileInput:
     read: ReadFiles
     upstream: Upstream
     log: Callable[[str], None]
+    rejects: Rejects = field(default_factory=Rejects)
     is_own: Callable[[str], bool] = lambda name: False
     """Whether the task itself wrote a file, which is then never its input."""
     table: str | None = None

@@ -8,14 +8,12 @@ import pyarrow as pa
 
 from taskmaster.connectors.casting import cast_exact
 from taskmaster.connectors.columns import CHANGE_FIELDS, INSERT, OPERATION, Column, schema_of
+from taskmaster.connectors.formats.archives import File
 from taskmaster.connectors.formats.parquet import parquet_columns, read_parquet
 from taskmaster.connectors.formats.schema_file import load_schema
 from taskmaster.connectors.sql.names import find_name
 from taskmaster.loads.sql_extracts import COLUMNS_KEY, plain_name
 from taskmaster.model.errors import Permanent
-
-File = tuple[str, Callable[[], BinaryIO]]
-"""A name, and how to open it."""
 
 _CHANGE_NAMES = frozenset(field.name for field in CHANGE_FIELDS)
 

@@ -97,7 +97,7 @@ class StorageLoad:
         if not is_all_chunks:
             with blobs.create(f"{folder}data") as stream:
                 rows += extract.write(stream)
-        if extract.kind != "Full" and not rows and not extract.starts_over:
+        if extract.kind != "Full" and not (rows or extract.starts_over or extract.rejects):
             blobs.delete(f"{folder}data")
             return None
         files: list[StagedFile] = []

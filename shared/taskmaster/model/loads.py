@@ -51,6 +51,7 @@ class Load(Value):
     versions: tuple[int, int] | None = None
     """Of a Delta table, before the load and after it."""
     warning: str = ""
+    rejects: StagedFile | None = None
 
     @property
     def place(self) -> tuple[str, ...]:

@@ -189,6 +189,11 @@ def as_wildcards(meaning: str) -> str:
     return re.sub(r"\*+", "*", _MEANING.sub("*", meaning))
 
 
+def as_regex(meaning: str) -> str:
+    """Like `as_wildcards`, but only digits fit a placeholder."""
+    return r"\d+".join(map(re.escape, _MEANING.split(meaning)))
+
+
 def is_dated(meaning: str) -> bool:
     return bool(_MEANING.search(meaning))
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from posixpath import splitext
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -18,11 +18,13 @@ from taskmaster.tasks.filling import Template, fill_path
 from taskmaster.tasks.settings import Files, Flag, RelativePath
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.formats.archives import File
+    from taskmaster.connectors.formats.rejects import Rejects
     from taskmaster.loads.file_input import FileInput
-    from taskmaster.loads.file_rows import File, KnownTypes, Rows
+    from taskmaster.loads.file_rows import KnownTypes, Rows
     from taskmaster.tasks.dry_run import DryRun
 
-Format = Literal["Parquet", "Csv", "Json", "Delta"]
+Format = Literal["Parquet", "Csv", "Json", "Excel", "Delta"]
 
 DELTA_LOG = "/_delta_log/*.json"
 BY_EXTENSION: dict[str, Format] = {
@@ -33,6 +35,9 @@ BY_EXTENSION: dict[str, Format] = {
     ".json": "Json",
     ".jsonl": "Json",
     ".ndjson": "Json",
+    ".xlsx": "Excel",
+    ".xlsm": "Excel",
+    ".xls": "Excel",
 }
 
 
@@ -62,7 +67,7 @@ def _texts(value: Any) -> list[str]:
 
 
 class SourceFiles(Files):
-    type: Annotated[Format | None, one_of("Parquet", "Csv", "Json", "Delta")] = None
+    type: Annotated[Format | None, one_of(*get_args(Format))] = None
     """By default, what the file's extension says."""
     data_file_name: RelativePath
     """May hold the wildcards `*` and `?`, as may RelativePath. For Delta, the table's folder."""
@@ -73,21 +78,27 @@ class SourceFiles(Files):
     delimiter: Delimiter | None = None
     """Csv. By default it is worked out from the file."""
     skip_line_count: int = Field(0, ge=0)
-    """Csv. Lines to drop before the header."""
+    """Csv and Excel. Lines to drop before the header."""
     first_row_as_header: Flag = True
-    """Csv."""
+    """Csv and Excel."""
     encoding: Annotated[str, AfterValidator(_check_encoding)] = "utf-8"
-    """Csv."""
+    """Csv and Json."""
     date_order: Annotated[Literal["DayFirst", "MonthFirst"] | None, one_of("DayFirst", "MonthFirst")] = None
-    """Csv. How to read 01/02/2024, where the file does not settle it."""
+    """Csv and Excel. How to read 01/02/2024, where the file does not settle it."""
     decimal_separator: Literal[".", ","] | None = None
-    """Csv. How to read 1.234, where the file does not settle it."""
+    """Csv and Excel. How to read 1.234, where the file does not settle it."""
     total_row: Annotated[Literal["Skip", "Keep"] | None, one_of("Skip", "Keep")] = None
-    """Csv. What to do with a last row that looks like a total. Unset, such a row fails the load."""
+    """Csv and Excel. What to do with a last row that looks like a total. Unset, such a row fails the load."""
     backslash_escapes: Flag = False
     """Csv. Inside quotes a backslash escapes a quote, as Data Factory writes them."""
     null_values: Annotated[tuple[str, ...], BeforeValidator(_texts)] = ()
-    """Csv. Texts that mean null in any column, such as `NA` or `\\N`."""
+    """Csv and Excel. Texts that mean null in any column, such as `NA` or `\\N`."""
+    sheet_name: str | None = None
+    """Excel. Needed if the workbook shows several sheets."""
+    records_path: str = ""
+    """Json. Where a document keeps its list of records, like `data.items`."""
+    max_rejects: int = Field(0, ge=0, le=100_000)
+    """How many bad rows may be set aside in a rejects file before the load fails."""
     trigger_using_azure_storage_cache: Flag = False
     """The same as the task's WaitForFile, with its defaults."""
 
@@ -95,7 +106,7 @@ class SourceFiles(Files):
     def _has_format(self) -> Self:
         if not self.type and self._extension not in BY_EXTENSION:
             raise ValueError(
-                "the file's extension does not tell its format; set Type to Parquet, Csv or Json"
+                "the file's extension does not tell its format; set Type to Parquet, Csv, Json or Excel"
             )
         if self.type == "Delta" and has_wildcards(self.path(self.data_file_name)):
             raise ValueError("name one Delta table, without * or ?")
@@ -107,7 +118,7 @@ class SourceFiles(Files):
 
     @property
     def _extension(self) -> str:
-        return splitext(self.data_file_name)[1].casefold()
+        return splitext(self.data_file_name.casefold().removesuffix(".gz").removesuffix(".zip"))[1]
 
     def input(self, destination: str) -> Input:
         numbered = self.data_file_name_chunk_postfix if self.format == "Parquet" else False
@@ -127,6 +138,7 @@ class SourceFiles(Files):
 
     @contextmanager
     def opened(self, context: Context) -> Iterator["FileInput"]:
+        from taskmaster.connectors.formats.rejects import Rejects
         from taskmaster.loads.file_input import FileInput
         from taskmaster.loads.upstream import Upstream
         from taskmaster.tasks.registry import writers_for
@@ -134,6 +146,7 @@ class SourceFiles(Files):
         system, read = context.source, self.input("")
         assert isinstance(system, StorageSystem)
         writers = writers_for(context.task, context.book.writers())
+        rejects = Rejects(self.max_rejects)
         with context.connections.storage(system) as blobs:
             files = FileInput(
                 context.book,
@@ -141,30 +154,47 @@ class SourceFiles(Files):
                 fill_path(read.path, context.placeholders),
                 self.schema_file_name and fill_path(self.path(self.schema_file_name), context.placeholders),
                 read.numbered_files,
-                partial(self.read, notice=context.log.notice),
+                partial(self.read, notice=context.log.notice, rejects=rejects),
                 Upstream(context.book, system, context.task.names.meaning(read.path), writers),
                 context.log.info,
+                rejects,
             )
             yield _as_delta(context, files) if self.format == "Delta" else files
 
-    def read(self, files: Sequence["File"], known: "KnownTypes", notice: Callable[[str], None]) -> "Rows":
+    def read(
+        self,
+        files: Sequence["File"],
+        known: "KnownTypes",
+        notice: Callable[[str], None],
+        rejects: "Rejects | None" = None,
+    ) -> "Rows":
         if self.format == "Parquet":
             from taskmaster.loads.file_rows import ParquetFiles
 
             return ParquetFiles(files)
+        from taskmaster.connectors.formats.archives import unpacked
+
+        files = unpacked(
+            files, tuple(end for end, kind in BY_EXTENSION.items() if kind == self.format), notice
+        )
         # Without a header, a schema file lists all of the file's columns.
         held = {} if known.declared and not self.first_row_as_header else known.held
         declared, remembered = (known.declared, held) if known.may_widen else ({**known.declared, **held}, {})
         if self.format == "Json":
             from taskmaster.connectors.formats.json_files import JsonFiles
 
-            return JsonFiles(files, declared, remembered)
+            return JsonFiles(files, declared, remembered, rejects, self.encoding, self.records_path)
         from taskmaster.connectors.formats.csv_files import CsvFiles, CsvOptions
 
         options = CsvOptions(**{field.name: getattr(self, field.name) for field in fields(CsvOptions)})
         if known.is_ours:
             options = replace(options, decimal_separator=".", total_row="Keep")
-        return CsvFiles(files, options, declared, remembered, notice)
+        open_table = None
+        if self.format == "Excel":
+            from taskmaster.connectors.formats.excel import Workbooks
+
+            open_table = Workbooks(self.sheet_name, declared).open
+        return CsvFiles(files, options, declared, remembered, notice, rejects, open_table)
 
 
 def _as_delta(context: Context, files: "FileInput") -> "FileInput":

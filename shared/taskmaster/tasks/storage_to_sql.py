@@ -56,7 +56,7 @@ class StorageToSqlSettings(Settings):
 
 
 class StorageToSql(TaskType[StorageToSqlSettings]):
-    """Loads Parquet, CSV or JSON files into a table."""
+    """Loads Parquet, CSV, JSON or Excel files into a table."""
 
     settings = StorageToSqlSettings
     traits = Traits(is_load=True, is_repeatable=True)
@@ -104,6 +104,7 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
 
     def run(self, context: Context, settings: StorageToSqlSettings) -> Outcome:
         from taskmaster.loads.file_shipment import ship
+        from taskmaster.loads.rejects_file import with_rejects
         from taskmaster.loads.to_sql import SqlLoad
 
         assert context.task.target
@@ -115,7 +116,8 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
                 context.book, partial(context.connections.database, create=True), context.log.notice
             )
             plan = partial(_plan, context, target)
-            return load.run(context.task.target, _table(context, target), plan, partial(ship, files))
+            run = partial(load.run, context.task.target, _table(context, target), plan, partial(ship, files))
+            return with_rejects(context.book, files.blobs, files.rejects, run)
 
 
 def _table(scope: Scope, target: TableTarget) -> TableName:

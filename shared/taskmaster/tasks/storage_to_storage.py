@@ -1,16 +1,17 @@
 """StorageToStorage: files converted to another format."""
 
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import replace
+from posixpath import splitext
 from typing import TYPE_CHECKING
 
-from taskmaster.connectors.storage import fits
-from taskmaster.loads.file_names import numbered, root_of
+from taskmaster.loads.file_names import SEQUENCE_DIGITS, root_of
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Permanent, Problem
 from taskmaster.model.instances import Outcome
-from taskmaster.model.placeholders import as_wildcards
+from taskmaster.model.placeholders import as_regex
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, StorageSystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
@@ -20,7 +21,7 @@ from taskmaster.tasks.file_target import WRITTEN, TargetFiles
 from taskmaster.tasks.filling import Template, fill_path
 
 if TYPE_CHECKING:
-    from taskmaster.loads.extract import Extract
+    from taskmaster.loads.file_input import FileInput
     from taskmaster.tasks.dry_run import DryRun
 
 
@@ -79,29 +80,28 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
             dry.writes(dry.target, data, schema)
 
     def run(self, context: Context, settings: StorageToStorageSettings) -> Outcome:
-        from taskmaster.loads.conversion import convert
-        from taskmaster.loads.to_storage import Destination, StorageLoad
+        from taskmaster.loads.rejects_file import with_rejects
 
-        assert context.task.target
-        to = Destination(context.task.target, *_written(context, settings.target))
-        if settings.target.format == "Delta":
-            with settings.source.opened(context) as files:
-                files = replace(files, is_own=_own_files(context, settings))
-                return settings.to_delta(context, files, settings.target, to.data_file)
-        place = f"{to.system.id}:{self.output(settings)}"
+        with settings.source.opened(context) as files, context.connections.storage(context.target) as blobs:
+            return with_rejects(
+                context.book, blobs, files.rejects, lambda: _convert(context, settings, files)
+            )
 
-        @contextmanager
-        def open_extract() -> Iterator["Extract | Outcome"]:
-            with settings.source.opened(context) as files:
-                files = replace(files, is_own=_own_files(context, settings))
-                yield convert(
-                    files,
-                    settings.target.encoding(),
-                    place,
-                    settings.source.format not in ("Parquet", "Delta"),
-                )
 
-        return StorageLoad(context.book, context.connections.storage, context.log.info).run(to, open_extract)
+def _convert(context: Context, settings: StorageToStorageSettings, files: "FileInput") -> Outcome:
+    from taskmaster.loads.conversion import convert
+    from taskmaster.loads.to_storage import Destination, StorageLoad
+
+    assert context.task.target
+    target = settings.target
+    to = Destination(context.task.target, *_written(context, target))
+    files = replace(files, is_own=_own_files(context, settings))
+    if target.format == "Delta":
+        return settings.to_delta(context, files, target, to.data_file)
+    place = f"{to.system.id}:{target.path(target.data_file_name)}"
+    keeps_types = settings.source.format not in ("Parquet", "Delta")
+    load = StorageLoad(context.book, context.connections.storage, context.log.info)
+    return load.run(to, lambda: nullcontext(convert(files, target.encoding(), place, keeps_types)))
 
 
 def _written(scope: Scope, target: TargetFiles) -> tuple[str, str | None]:
@@ -122,8 +122,7 @@ def _own_files(scope: Scope, settings: StorageToStorageSettings) -> Callable[[st
     written = [there + name for name in _written(scope, target) if name]
     if (read := here + fill_path(source.path(source.data_file_name), scope.placeholders)) in written:
         raise Permanent(f"The task would replace {read}, which it reads. Give the target another name.")
-    patterns = [*written, numbered(written[0], "?" * 10), f"{written[0]}/**"]
-    if meaning := scope.task.names.meaning(target.path(target.data_file_name or "")):
-        patterns += [there + as_wildcards(meaning), numbered(there + as_wildcards(meaning), "?" * 10)]
-        patterns.append(f"{there}{as_wildcards(meaning)}/**")
-    return lambda name: here + name != read and any(fits(pattern, here + name) for pattern in patterns)
+    meaning = scope.task.names.meaning(target.path(target.data_file_name))
+    stem, extension = map(as_regex, splitext(there + meaning if meaning else written[0]))
+    own = re.compile(rf"{stem}(\.\d{{{SEQUENCE_DIGITS}}})?{extension}(/.*)?")
+    return lambda name: here + name != read and bool(here + name in written or own.fullmatch(here + name))

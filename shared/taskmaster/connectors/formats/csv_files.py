@@ -1,20 +1,23 @@
-"""Reads a set of CSV files as one table, with types that hold for every row."""
+"""Reads a set of CSV files, or of worksheets, as one table, with types that hold for every row."""
 
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Generator, Mapping, Sequence
-from contextlib import closing
-from functools import cached_property
+from contextlib import closing, suppress
+from functools import cached_property, partial
 from typing import BinaryIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from taskmaster.connectors.columns import Column, schema_of
 from taskmaster.connectors.formats import text_numbers, text_times, text_values
 from taskmaster.connectors.formats.csv_layout import NUMBER_OR_DATE
 from taskmaster.connectors.formats.csv_options import CsvOptions
 from taskmaster.connectors.formats.csv_survey import Ambiguous, Survey, allowed_readings
-from taskmaster.connectors.formats.csv_text import Block, CsvText
+from taskmaster.connectors.formats.csv_text import CsvText
+from taskmaster.connectors.formats.rejects import Rejects, misfits
+from taskmaster.connectors.formats.text_table import Block, TextTable
 from taskmaster.connectors.formats.text_typing import by_folded_name
 from taskmaster.connectors.formats.text_values import DATES, NUMBERS, family_of
 from taskmaster.connectors.overlap import read_ahead
@@ -38,7 +41,11 @@ class CsvFiles:
         declared: Mapping[str, pa.DataType],
         remembered: Mapping[str, pa.DataType],
         notice: Callable[[str], None],
+        rejects: Rejects | None = None,
+        open_table: Callable[..., TextTable] | None = None,
     ) -> None:
+        self._rejects = Rejects() if rejects is None else rejects
+        self._open_table = open_table or partial(CsvText, rejects=self._rejects)
         self._sources = files
         self._options = options
         self._declared_names = [*declared, *remembered]
@@ -46,7 +53,7 @@ class CsvFiles:
         self._notice = notice
         self._noticed: set[str] = set()
         # The readings that fit what has been read of a file's column so far.
-        self._readings: dict[tuple[CsvText, str], list[str]] = {}
+        self._readings: dict[tuple[TextTable, str], list[str]] = {}
 
     def columns(self) -> list[Column]:
         """The union of the files' columns, matched by name in any letter case."""
@@ -59,14 +66,17 @@ class CsvFiles:
         with closing(self._blocks()) as blocks:
             for block in blocks:
                 self._count_oddities(block, counts)
-                if len(block):
-                    yield self._convert(block, schema, counts)
+                if len(batch := self._convert_or_reject(block, schema, counts)):
+                    yield batch
         for what, count in (+counts).items():
             self._say(f"{what}: {count:,}")
 
     @cached_property
-    def _files(self) -> list[CsvText]:
-        return [CsvText(name, opener, self._options, self._declared_names) for name, opener in self._sources]
+    def _files(self) -> list[TextTable]:
+        return [
+            self._open_table(name, opener, self._options, self._declared_names)
+            for name, opener in self._sources
+        ]
 
     @cached_property
     def _names(self) -> dict[str, str]:
@@ -78,8 +88,8 @@ class CsvFiles:
     @cached_property
     def _survey(self) -> Survey:
         texts = {key for key, kind in self._declared.items() if not family_of(kind)}
-        with closing(self._blocks()) as blocks:  # What is declared text says nothing about conventions.
-            return Survey(blocks, self._names.keys() - texts, self._options)
+        with closing(self._blocks()) as blocks:
+            return Survey(blocks, set(self._names), texts, self._options)
 
     @cached_property
     def _columns(self) -> list[Column]:
@@ -115,6 +125,47 @@ class CsvFiles:
         files = self._files
         return read_ahead(block for file in files for block in file.blocks())
 
+    def _convert_or_reject(self, block: Block, schema: pa.Schema, counts: Counter[str]) -> pa.RecordBatch:
+        readings, counted = dict(self._readings) if self._rejects.most else {}, Counter[str]()
+        try:
+            batch = self._convert(block, schema, counted)
+        except Permanent:
+            if not self._rejects.most:
+                raise
+            self._readings, counted = readings, Counter()  # Bad rows are no evidence.
+            batch = self._convert(self._without_misfits(block, schema), schema, counted)
+        counts.update(counted)
+        return batch
+
+    def _without_misfits(self, block: Block, schema: pa.Schema) -> Block:
+        """Rejects the values that no reading suits. Values that only disagree still fail the load."""
+        fields, bad = {field.name.casefold(): field for field in schema}, set()
+        for name, text in block.columns.items():
+            if (field := fields.get(name.casefold())) is None:
+                continue
+            values = text_values.tidy(text)[0] if family_of(field.type) else text
+            for row, error in misfits(range(len(block)), partial(self._try_part, block, field, values)):
+                place, written = block.origin(row)
+                self._rejects.add(place, field.name, self._misfit(field, values[row], error), written)
+                bad.add(row)
+        return block.without(bad)
+
+    def _try_part(self, block: Block, field: pa.Field, values: pa.Array, rows: slice) -> None:
+        if (part := values[rows]).null_count < len(part):
+            found = (
+                self._read(field, part, self._allowed(block, field)) if family_of(field.type) else {"": part}
+            )
+            *others, last = found.values()
+            for each in others:
+                with suppress(ValueError):
+                    text_values.to_type(each, field.type)
+                    return
+            text_values.to_type(last, field.type)
+
+    def _allowed(self, block: Block, field: pa.Field) -> list[str]:
+        readings = allowed_readings(self._options, block.file, field.name.casefold())
+        return [reading for reading in readings if reading in family_of(field.type)]
+
     def _convert(self, block: Block, schema: pa.Schema, counts: Counter[str]) -> pa.RecordBatch:
         texts = {name.casefold(): text for name, text in block.columns.items()}
         arrays = []
@@ -133,7 +184,7 @@ class CsvFiles:
         key = field.name.casefold()
         readings = self._readings.get((block.file, key))
         if readings is None:
-            readings = [r for r in allowed_readings(self._options) if r in family_of(field.type)]
+            readings = self._allowed(block, field)
 
         def attempt(rows: int) -> pa.Array | ValueError:
             try:
@@ -144,13 +195,27 @@ class CsvFiles:
         if not isinstance(result := attempt(len(values)), ValueError):
             return result
         row = bisect_left(range(len(values)), True, key=lambda n: isinstance(attempt(n + 1), ValueError))
-        error = attempt(row + 1)
-        reason = f" ({error})" if str(error) and not isinstance(error, pa.ArrowException) else ""
-        source = "its declared type" if key in self._declared else "its type in earlier loads"
         raise Permanent(
-            f"{block.place(row, field.name)}: {values[row].as_py()[:100]!r} does not fit {source}, "
-            f"{field.type}{reason}. Correct the file, or declare another type in a schema file"
+            f"{block.place(row, field.name)}: {self._misfit(field, values[row], attempt(row + 1))}"
         )
+
+    def _misfit(self, field: pa.Field, value: pa.Scalar, error: Exception) -> str:
+        reason = f" ({error})" if str(error) and not isinstance(error, pa.ArrowException) else ""
+        is_declared = field.name.casefold() in self._declared
+        return (
+            f"{value.as_py()[:100]!r} does not fit "
+            f"{'its declared type' if is_declared else 'its type in earlier loads'}, {field.type}{reason}. "
+            "Correct the file, or declare another type in a schema file"
+        )
+
+    def _read(self, field: pa.Field, values: pa.Array, readings: list[str]) -> dict[str, pa.Array]:
+        key, family = field.name.casefold(), family_of(field.type)
+        if not (found := text_values.read(values, readings)):
+            raise ValueError(self._hint(values, family))
+        is_remembered = key in self._remembered and key not in self._declared
+        if family is NUMBERS and is_remembered and text_numbers.has_codes(values):
+            raise ValueError("it looks like a code, which a number would change")
+        return found
 
     def _typed(self, block: Block, field: pa.Field, values: pa.Array, readings: list[str]) -> pa.Array:
         key, family = field.name.casefold(), family_of(field.type)
@@ -158,19 +223,18 @@ class CsvFiles:
             return pa.nulls(len(values), field.type)
         if not family:
             return text_values.to_type(values, field.type)
-        found = text_values.read(values, readings)
-        if not found:
-            raise ValueError(self._hint(values, family))
-        is_remembered = key in self._remembered and key not in self._declared
-        if family is NUMBERS and is_remembered and text_numbers.has_codes(values):
-            raise ValueError("it looks like a code, which a number would change")
+        found = self._read(field, values, readings)
         needs_century = family is DATES and not self._options.date_order
         if needs_century and (row := text_times.first_short_year(values)) is not None:
             doubt = Ambiguous(values[row].as_py(), family, short_year=True)
             raise Permanent(f"{block.place(row, field.name)}: {doubt}")
         if (row := text_values.first_difference(found, family)) is not None:
             try:
-                reading = self._survey.reading(block.file, key, family, must=True)
+                if self._rejects.most and self._survey.fits_none(block.file, key, family):
+                    # The bad value will not stop the load, so no reading may be taken on trust.
+                    reading = self._plain_reading(block, values, family)
+                else:
+                    reading = self._survey.reading(block.file, key, family, must=True)
             except Ambiguous:
                 raise Permanent(
                     f"{block.place(row, field.name)}: {Ambiguous(values[row].as_py(), family)}"
@@ -180,6 +244,12 @@ class CsvFiles:
         self._readings[block.file, key] = list(found)
         return typed
 
+    def _plain_reading(self, block: Block, values: pa.Array, family: tuple[str, ...]) -> str:
+        is_plain = family is NUMBERS and block.file.layout.delimiter == ","
+        if not is_plain or pc.match_substring(values, ",").true_count:
+            raise Ambiguous("", family)
+        return "."
+
     def _hint(self, values: pa.Array, family: tuple[str, ...]) -> str:
         """Why the last value is refused, if it would be fine on its own."""
         if len(family) < 2 or not values[-1].is_valid or not text_values.read(values[-1:], family):
@@ -187,7 +257,7 @@ class CsvFiles:
         setting = "DateOrder" if family is DATES else "DecimalSeparator"
         return f"it does not agree with earlier values or with {setting}"
 
-    def _describe(self, file: CsvText, names: dict[str, str]) -> None:
+    def _describe(self, file: TextTable, names: dict[str, str]) -> None:
         layout = file.layout
         if not layout.names:
             self._say(f"{file.name} is empty")

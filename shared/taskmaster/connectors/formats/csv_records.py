@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,13 @@ LINE_END = re.compile(rb"\r\n?|\n")
 _WINDOW_BYTES = 128 << 10  # Small enough to be scanned within the processor's cache.
 
 
+class Row(NamedTuple):
+    line: int
+    fields: int
+    start: int
+    end: int
+
+
 @dataclass(frozen=True)
 class Records:
     """Whole records in standard quoting, the first of them on line `line` of the file."""
@@ -21,8 +29,8 @@ class Records:
     data: bytes
     line: int
 
-    def rows(self, delimiter: str) -> Iterator[tuple[int, int]]:
-        """Each record's line and number of fields, without empty lines. Slow: for reporting errors."""
+    def rows(self, delimiter: str) -> Iterator[Row]:
+        """Without empty lines. Slow: for reporting errors."""
         d = re.escape(delimiter.encode())
         field = re.compile(rb'(?:"(?:[^"]++|"")*+"|[^%b\r\n]*+)(%b|\r\n?|\n|\Z)' % (d, d))
         line, start, fields = self.line, 0, 0
@@ -30,9 +38,20 @@ class Records:
             fields += 1
             if match[1] != delimiter.encode():
                 if match.start(1) > start:
-                    yield line, fields
+                    yield Row(line, fields, start, match.start(1))
                 line += len(LINE_END.findall(self.data, start, match.end()))
                 start, fields = match.end(), 0
+
+    def origins(self, delimiter: str) -> list[tuple[int, bytes]]:
+        return [(row.line, self.data[row.start : row.end]) for row in self.rows(delimiter)]
+
+    def without(self, rows: Iterable[Row]) -> "Records":
+        """Empty lines take their place, so the others keep their numbers."""
+        parts, start = [], 0
+        for row in rows:
+            parts += [self.data[start : row.start], b"\r\n" * count_lines(self.data[row.start : row.end])]
+            start = row.end
+        return Records(b"".join([*parts, self.data[start:]]), self.line)
 
 
 class Splitter:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from taskmaster.connectors.formats.csv_options import CsvOptions
-from taskmaster.connectors.formats.csv_text import Block, CsvText
+from taskmaster.connectors.formats.text_table import Block, TextTable
 from taskmaster.connectors.formats.text_typing import Profile, choose_type, combine, common_family
 from taskmaster.connectors.formats.text_values import BOOLEANS, CLOCK, DATES, NUMBERS, family_of
 
@@ -25,25 +25,33 @@ class Ambiguous(Exception):
         super().__init__(f"{value!r} {doubt}")
 
 
-def allowed_readings(options: CsvOptions) -> list[str]:
+def allowed_readings(options: CsvOptions, file: TextTable, key: str) -> list[str]:
     numbers = [options.decimal_separator] if options.decimal_separator else NUMBERS
     dates = [options.date_order] if options.date_order else DATES
-    return [*numbers, *dates, *CLOCK, *BOOLEANS]
+    return [
+        reading for reading in (*numbers, *dates, *CLOCK, *BOOLEANS) if reading not in file.ruled_out(key)
+    ]
 
 
 class Survey:
     """Columns are known by their case-folded names."""
 
-    def __init__(self, blocks: Iterable[Block], keys: set[str], options: CsvOptions) -> None:
+    def __init__(self, blocks: Iterable[Block], keys: set[str], texts: set[str], options: CsvOptions) -> None:
+        """`texts` are declared as text, so a 1,5 in one of them says nothing about numbers."""
+        self._texts = texts
         self._options = options
-        self.profiles: dict[str, dict[CsvText, Profile]] = {key: {} for key in keys}
+        self.profiles: dict[str, dict[TextTable, Profile]] = {key: {} for key in keys}
         for block in blocks:
             for name, text in block.columns.items():
                 if (files := self.profiles.get(name.casefold())) is not None:
-                    files.setdefault(block.file, Profile(allowed_readings(options))).add(text)
+                    readings = allowed_readings(options, block.file, name.casefold())
+                    files.setdefault(block.file, Profile(readings)).add(text)
 
     def is_empty(self, key: str) -> bool:
         return not any(p.count or p.has_missing_words for p in self.profiles[key].values())
+
+    def fits_none(self, file: TextTable, key: str, family: tuple[str, ...]) -> bool:
+        return not self.profiles[key][file].readings(family)
 
     def odd_value(self, key: str) -> str | None:
         return next((p.odd_value for p in self.profiles[key].values() if p.odd_value), None)
@@ -63,7 +71,7 @@ class Survey:
         needs = (p.fits[self.reading(file, key, family, earlier is not None)] for file, p in files.items())
         return choose_type(family, combine(needs), earlier)
 
-    def reading(self, file: CsvText, key: str, family: tuple[str, ...], must: bool) -> str:
+    def reading(self, file: TextTable, key: str, family: tuple[str, ...], must: bool) -> str:
         """How one file's column is written. If it `must` be read, the file's other columns count too."""
         profile = self.profiles[key][file]
         readings = profile.readings(family)
@@ -72,9 +80,11 @@ class Survey:
         if len(readings) < 2 or family not in profile.doubts:
             return (readings or family)[0]  # If none fits, reading it finds the value to blame.
         delimiter = file.layout.delimiter
-        alike = (p for other, p in self.profiles[key].items() if other.layout.delimiter == delimiter)
-        in_other_files = _shown(alike, family)
-        in_other_columns = _shown((files[file] for files in self.profiles.values() if file in files), family)
+        alike = [other for other in self.profiles[key] if other.layout.delimiter == delimiter]
+        in_other_files = self._shown(((other, key) for other in alike), family)
+        in_other_columns = self._shown(
+            ((file, k) for k, files in self.profiles.items() if file in files), family
+        )
         shown = in_other_files | in_other_columns
         if len(shown) == 1 and (in_other_files or must):
             return shown.pop()
@@ -83,8 +93,9 @@ class Survey:
             return "."
         raise Ambiguous(profile.doubts[family], family)
 
-
-def _shown(profiles: Iterable[Profile], family: tuple[str, ...]) -> set[str]:
-    """The readings that are the only one to fit some column."""
-    fitting = ((profile, profile.readings(family)) for profile in profiles)
-    return {r[0] for p, r in fitting if len(r) == 1 and not p.fits[r[0]].is_code and not p.short_year}
+    def _shown(self, columns: Iterable[tuple[TextTable, str]], family: tuple[str, ...]) -> set[str]:
+        """The readings that are the only one to fit some column's text."""
+        columns = ((file, key) for file, key in columns if not (family is NUMBERS and key in self._texts))
+        profiles = (self.profiles[key][file] for file, key in columns if not file.ruled_out(key))
+        fitting = ((profile, profile.readings(family)) for profile in profiles)
+        return {r[0] for p, r in fitting if len(r) == 1 and not p.fits[r[0]].is_code and not p.short_year}

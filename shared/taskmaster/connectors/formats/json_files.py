@@ -1,14 +1,12 @@
-"""Reads JSON records as one table: JSON Lines, or a document that is a list of objects.
+"""Reads JSON records as one table: JSON Lines, or a document that holds a list of objects.
 
 Numbers are typed from their text, so none passes through a float. Strings stay text unless they are all
 ISO 8601 dates or times, and a nested value becomes its JSON text.
 """
 
-import codecs
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from functools import cached_property
-from typing import BinaryIO
+from functools import cached_property, partial
+from typing import BinaryIO, NamedTuple
 
 import msgspec
 import pyarrow as pa
@@ -17,22 +15,26 @@ from msgspec import Raw
 
 from taskmaster.connectors.casting import cast_exact, is_bytes
 from taskmaster.connectors.columns import Column, schema_of
+from taskmaster.connectors.formats.json_records import record_texts
+from taskmaster.connectors.formats.rejects import Place, Rejects, misfits
 from taskmaster.connectors.formats.text_typing import Profile, by_folded_name, choose_type
 from taskmaster.connectors.formats.text_values import CLOCK, DATES, NUMBERS, family_of, to_type
 from taskmaster.model.errors import Permanent
 
-MAX_DOCUMENT_BYTES = 64 << 20
-"""Of one line, or of a file that is not JSON Lines."""
 MAX_COLUMNS = 2000
 _BLOCK_BYTES = 2 << 20
 _MOST_CELLS = 1_000_000  # Missing keys take room too, so bytes alone do not bound a batch.
 
 Record = dict[str, Raw]
 _RECORD = msgspec.json.Decoder(Record)
-_DOCUMENT = msgspec.json.Decoder(list[Raw])
 _KINDS = {'"': "string", "{": "nested", "[": "nested", "t": "boolean", "f": "boolean"}
 _TIME = r"\d\d:\d\d:\d\d(\.\d{1,9})?"
 _ISO = rf'^"([0-9]{{4}}-\d\d-\d\d([T ](\d\d:\d\d|{_TIME})(Z|[-+]\d\d(:?\d\d)?)?)?|{_TIME})"$'
+
+
+class _Block(NamedTuple):
+    records: list[Record]
+    origins: list[tuple[Place, bytes]]
 
 
 class _Values:
@@ -77,7 +79,12 @@ class JsonFiles:
         files: Sequence[tuple[str, Callable[[], BinaryIO]]],
         declared: Mapping[str, pa.DataType],
         remembered: Mapping[str, pa.DataType],
+        rejects: Rejects | None = None,
+        encoding: str = "utf-8",
+        records_path: str = "",
     ) -> None:
+        self._rejects = Rejects() if rejects is None else rejects
+        self._encoding, self._records_path = encoding, records_path
         self._files = files
         self._declared, self._remembered = by_folded_name(declared), by_folded_name(remembered)
 
@@ -87,20 +94,33 @@ class JsonFiles:
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         schema = schema_of(self._columns)
-        for name, records in self._blocks(_MOST_CELLS // max(len(schema), 1)):
+        for block in self._blocks(_MOST_CELLS // max(len(schema), 1)):
             try:
-                arrays = [_typed(_text(_tokens(records, f.name)), f) for f in schema]
-            except (Permanent, msgspec.DecodeError) as error:
-                raise Permanent(f"{name}: {error}") from None
-            yield pa.RecordBatch.from_arrays(arrays, schema=schema)
+                batch = _batch(block.records, schema)
+            except (Permanent, ValueError):
+                batch = _batch(self._without_misfits(block, schema), schema)
+            yield batch
+
+    def _without_misfits(self, block: _Block, schema: pa.Schema) -> list[Record]:
+        bad = set()
+        for field in schema:
+            attempt = partial(_typed, _tokens(block.records, field.name), field)
+            for row, error in misfits(range(len(block.records)), attempt):
+                place, text = block.origins[row]
+                reason = str(error).removeprefix(f"Column {field.name!r}: ").removesuffix(".")
+                self._rejects.add(place, field.name, reason, text)
+                bad.add(row)
+        return [record for row, record in enumerate(block.records) if row not in bad]
 
     @cached_property
     def _columns(self) -> list[Column]:
         seen: dict[str, _Values] = {}
-        for name, records in self._blocks(_MOST_CELLS):
+        for records, origins in self._blocks(_MOST_CELLS):
             keys = {key: None for record in records for key in record}
             if len(seen.keys() | keys) > MAX_COLUMNS:
-                raise Permanent(f"{name}: the records have more than {MAX_COLUMNS:,} different keys.")
+                raise Permanent(
+                    f"{origins[0][0].file}: the records have more than {MAX_COLUMNS:,} different keys."
+                )
             for key in keys:
                 values = seen.setdefault(key, _Values())
                 if key.casefold() not in self._declared:
@@ -113,52 +133,31 @@ class JsonFiles:
     def _type_of(self, key: str, values: _Values) -> pa.DataType:
         return self._declared[key] if key in self._declared else values.type(self._remembered.get(key))
 
-    def _blocks(self, most_rows: int) -> Iterator[tuple[str, list[Record]]]:
+    def _blocks(self, most_rows: int) -> Iterator[_Block]:
         for name, open_file in self._files:
-            block, size = [], 0
+            block, size = _Block([], []), 0
             with open_file() as stream:
-                for place, text in _record_texts(name, stream):
+                for place, text in record_texts(name, stream, self._encoding, self._records_path):
                     try:
-                        str(text, "utf-8")  # Raw values are not checked.
-                        block.append(_RECORD.decode(text))
-                    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                        raise Permanent(f"{name}, {place}: not a JSON object in UTF-8 ({error}).") from None
-                    if (size := size + len(text)) >= _BLOCK_BYTES or len(block) >= most_rows:
-                        yield name, block
-                        block, size = [], 0
-            if block:
-                yield name, block
+                        block.records.append(_RECORD.decode(data := text.encode()))
+                    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+                        reason = f"not a JSON object in {self._encoding.upper()} ({error})"
+                        if isinstance(error, UnicodeError):
+                            reason = (
+                                f"not {self._encoding} text. Set Encoding to the one that it was saved in"
+                            )
+                        self._rejects.add(place, None, reason, text.encode(errors="surrogateescape"))
+                        continue
+                    block.origins.append((place, data))
+                    if (size := size + len(data)) >= _BLOCK_BYTES or len(block.records) >= most_rows:
+                        yield block
+                        block, size = _Block([], []), 0
+            if block.records:
+                yield block
 
 
-def _record_texts(name: str, stream: BinaryIO) -> Iterator[tuple[str, bytes]]:
-    is_first = True
-    for number, line in enumerate(iter(lambda: stream.readline(MAX_DOCUMENT_BYTES + 1), b""), 1):
-        text = line.removeprefix(codecs.BOM_UTF8).strip()
-        if is_first and text and not (text.startswith(b"{") and text.endswith(b"}")):
-            yield from _document(name, line.removeprefix(codecs.BOM_UTF8) + stream.read(MAX_DOCUMENT_BYTES))
-            return
-        if len(line) > MAX_DOCUMENT_BYTES:
-            raise Permanent(
-                f"{name}, line {number}: a record may take {MAX_DOCUMENT_BYTES >> 20} MB at most."
-            )
-        if text:
-            is_first = False
-            yield f"line {number}", text
-
-
-def _document(name: str, data: bytes) -> Iterator[tuple[str, bytes]]:
-    if len(data) > MAX_DOCUMENT_BYTES:
-        raise Permanent(
-            f"{name} is over {MAX_DOCUMENT_BYTES >> 20} MB. Write it as JSON Lines, a record a line."
-        )
-    records = [Raw(data)]
-    try:
-        with suppress(msgspec.ValidationError):  # Then it must be one object.
-            records = _DOCUMENT.decode(data)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Permanent(f"{name} is not JSON in UTF-8 ({error}).") from None
-    for number, record in enumerate(records, 1):
-        yield f"record {number}", bytes(record)
+def _batch(records: list[Record], schema: pa.Schema) -> pa.RecordBatch:
+    return pa.RecordBatch.from_arrays([_typed(_tokens(records, f.name), f) for f in schema], schema=schema)
 
 
 def _tokens(records: list[Record], key: str) -> pa.Array:
@@ -167,13 +166,9 @@ def _tokens(records: list[Record], key: str) -> pa.Array:
     return pc.if_else(pc.equal(tokens, "null"), None, tokens)
 
 
-def _typed(text: pa.Array, field: pa.Field) -> pa.Array:
-    if is_bytes(field.type):
-        try:
-            return to_type(text, field.type)
-        except ValueError as error:
-            raise Permanent(f"Column {field.name!r}: {error}") from None
-    return cast_exact(text, field.type, field.name)
+def _typed(tokens: pa.Array, field: pa.Field, rows: slice = slice(None)) -> pa.Array:
+    text = _text(tokens[rows])
+    return to_type(text, field.type) if is_bytes(field.type) else cast_exact(text, field.type, field.name)
 
 
 def _text(tokens: pa.Array) -> pa.Array:

@@ -13,8 +13,8 @@ from pyarrow import types
 from taskmaster.connectors.casting import cast_exact, is_bytes, is_number, is_text, refuse_where
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.formats.csv_records import MAX_ROW_BYTES
-from taskmaster.connectors.formats.csv_text import PADDING
-from taskmaster.connectors.formats.json_files import MAX_DOCUMENT_BYTES
+from taskmaster.connectors.formats.json_records import MAX_RECORD_BYTES
+from taskmaster.connectors.formats.text_table import PADDING
 from taskmaster.connectors.overlap import hand_off
 from taskmaster.model.errors import Permanent
 
@@ -51,7 +51,7 @@ def write_csv(
 
 def write_json_lines(stream: BinaryIO, columns: list[Column], batches: Iterable[pa.RecordBatch]) -> int:
     """Returns the number of rows."""
-    return _write(stream, batches, partial(_json_lines, columns=columns), MAX_DOCUMENT_BYTES)
+    return _write(stream, batches, partial(_json_lines, columns=columns), MAX_RECORD_BYTES)
 
 
 def _write(

@@ -1,0 +1,159 @@
+"""Cuts a JSON file into the texts of its records, holding only a little of it at a time."""
+
+import io
+import json
+import re
+from collections.abc import Iterator
+from itertools import count
+from typing import BinaryIO, TextIO
+
+from taskmaster.connectors.formats.csv_options import CsvOptions
+from taskmaster.connectors.formats.rejects import Place
+from taskmaster.model.errors import Permanent
+
+MAX_RECORD_BYTES = 64 << 20
+_READ_CHARS = 1 << 20
+_SPACE = re.compile(r"[ \t\r\n]*")
+_SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len)  # Only where a value ends matters here.
+
+
+def record_texts(name: str, stream: BinaryIO, encoding: str, path: str) -> Iterator[tuple[Place, str]]:
+    """Bytes that are not text come as surrogates, so that the record that has them can be blamed."""
+    text = io.TextIOWrapper(stream, encoding, "surrogateescape")
+    try:
+        start = text.readline(_READ_CHARS).removeprefix("\ufeff")
+        if "\0" in start[:8]:  # As in UTF-16.
+            raise UnicodeError
+        while start.isspace() and (more := text.readline(_READ_CHARS)):
+            start += more
+        if not path and start.lstrip().startswith("{") and start.rstrip(" \t").endswith("}\n"):
+            yield from _lines(name, start, text)
+        else:
+            yield from _Document(name, start, text, path).records()
+    except UnicodeError:
+        raise CsvOptions(encoding=encoding).undecodable(name) from None
+
+
+def _lines(name: str, start: str, rest: TextIO) -> Iterator[tuple[Place, str]]:
+    first = start.count("\n")
+    yield Place(name, first), start.strip()
+    for number, line in enumerate(iter(lambda: rest.readline(MAX_RECORD_BYTES + 1), ""), first + 1):
+        if len(line) > MAX_RECORD_BYTES:
+            raise Permanent(f"{Place(name, number)}: a record may take {MAX_RECORD_BYTES >> 20} MB at most.")
+        if record := line.removeprefix("\ufeff").strip():
+            yield Place(name, number), record
+
+
+class _Document:
+    """Walks the lists and objects around the records, and leaves each record to the json module."""
+
+    def __init__(self, name: str, start: str, rest: TextIO, path: str) -> None:
+        self._name, self._rest, self._path = name, rest, path
+        self._text, self._at = start, 0
+        self._line, self._column = 1, 1
+        self._numbers = count(1)
+
+    def records(self) -> Iterator[tuple[Place, str]]:
+        while self._next():
+            yield from self._under(re.sub(r"^\$(\.|$)", "", self._path.strip()))
+
+    def _under(self, path: str) -> Iterator[tuple[Place, str]]:
+        if path:
+            yield from self._in_members(path)
+        elif self._next() == "[":
+            yield from (self._record() for _ in self._items("]"))
+        elif (record := self._record())[1] != "null" or not self._path:
+            yield record
+
+    def _in_members(self, path: str) -> Iterator[tuple[Place, str]]:
+        others: list[str] = []
+        is_found = False
+        for key in self._keys():
+            if f"{path}.".startswith(f"{key}."):  # A key may itself hold dots.
+                is_found = True
+                yield from self._under(path[len(key) + 1 :])
+            else:
+                others = [*others[:29], key[:60]]
+                self._value()
+        if not is_found:
+            raise Permanent(
+                f"RecordsPath '{self._path}': {self._name} has no '{path}'. "
+                f"Found these keys: {', '.join(others) or 'none'}"
+            )
+
+    def _keys(self) -> Iterator[str]:
+        """Each is yielded with its value next in the text."""
+        if self._next() == "[":
+            yield from (str(number) for number, _ in enumerate(self._items("]")))
+        elif self._next() == "{":
+            for _ in self._items("}"):
+                if self._next() != '"':
+                    raise self._broken("Expecting a key in double quotes")
+                key = json.loads(self._value())
+                self._expect(":")
+                yield key
+
+    def _items(self, end: str) -> Iterator[None]:
+        self._move(self._at + 1)
+        if self._next() != end:
+            yield
+            while self._next() == ",":
+                self._expect(",")
+                yield
+        self._expect(end)
+
+    def _record(self) -> tuple[Place, str]:
+        self._next()
+        return Place(self._name, self._line, next(self._numbers)), self._value()
+
+    def _value(self) -> str:
+        self._next()
+        while True:
+            try:
+                end = _SKIPPER.raw_decode(self._text, self._at)[1]
+                # A number near the end of what has been read may go on.
+                if end + 2 < len(self._text) or not self._read():
+                    value = self._text[self._at : end]
+                    self._move(end)
+                    return value
+            except json.JSONDecodeError as error:
+                may_be_cut = error.pos + 16 > len(self._text) or error.msg.startswith("Unterminated")
+                if not (may_be_cut and self._read()):
+                    self._move(error.pos)
+                    raise self._broken(error.msg) from None
+            except RecursionError:
+                raise self._broken("It is nested too deeply") from None
+
+    def _expect(self, mark: str) -> None:
+        if self._next() != mark:
+            raise self._broken(f"Expecting '{mark}'" + ("" if mark == ":" else " or ','"))
+        self._move(self._at + 1)
+
+    def _next(self) -> str:
+        """The next character that is not white space, or nothing at the end."""
+        while True:
+            if (space := _SPACE.match(self._text, self._at)) and space[0]:
+                self._move(space.end())
+            if self._at < len(self._text) or not self._read():
+                return self._text[self._at : self._at + 1]
+
+    def _move(self, to: int) -> None:
+        if lines := self._text.count("\n", self._at, to):
+            self._line, self._column = self._line + lines, to - self._text.rfind("\n", self._at, to)
+        else:
+            self._column += to - self._at
+        self._at = to
+
+    def _read(self) -> bool:
+        held = len(self._text) - self._at
+        if held > MAX_RECORD_BYTES:
+            raise Permanent(
+                f"{Place(self._name, self._line)}: a record may take {MAX_RECORD_BYTES >> 20} MB at most. "
+                "If this value holds the records, name them with RecordsPath."
+            )
+        if more := self._rest.read(min(max(_READ_CHARS, held), MAX_RECORD_BYTES + 1 - held)):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)
+
+    def _broken(self, reason: str) -> Permanent:
+        return Permanent(f"{self._name} is not JSON at line {self._line}, column {self._column}: {reason}.")
