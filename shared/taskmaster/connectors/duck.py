@@ -1,13 +1,14 @@
 """DuckDB as a calculator: it sees the Arrow streams that it is handed, and nothing else."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any, Self
 
 import duckdb
 import pyarrow as pa
+from duckdb._sources import ArrowScanSource
 
 from taskmaster.model.errors import Permanent, Transient
 
@@ -31,6 +32,25 @@ def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
+class _Sized(ArrowScanSource):
+    """DuckDB has no public way to be told the size of a stream."""
+
+    def __init__(
+        self, schema: pa.Schema, open_reader: Callable[[], pa.RecordBatchReader], rows: int | None
+    ) -> None:
+        super().__init__(self)
+        self._schema, self._open_reader, self._rows = schema, open_reader, rows
+
+    def __arrow_c_schema__(self) -> object:
+        return self._schema.__arrow_c_schema__()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._open_reader().__arrow_c_stream__()
+
+    def rows(self) -> int | None:
+        return self._rows
+
+
 class Duck:
     """A context manager. Its errors are Permanent, or whatever a stream or `check_cancelled` raised.
 
@@ -46,10 +66,12 @@ class Duck:
         with ExitStack() as stack:
             scratch = stack.enter_context(TemporaryDirectory(prefix="taskmaster-"))
             config: dict[str, Any] = _SETTINGS | {"temp_directory": scratch}
+            self._sources = stack.enter_context(ExitStack())  # Closed once no thread reads them.
             self._connection = duckdb.connect(config=config)
             stack.callback(self._connection.close)
             for setting in ("GLOBAL TimeZone = 'UTC'", "enable_external_access = false"):
                 self._connection.execute(f"SET {setting}")
+            self._connection.execute("SET allowed_configs = ['disabled_optimizers']")
             self._connection.execute("SET lock_configuration = true")
             watcher = threading.Thread(target=self._watch, name="duck-watcher", daemon=True)
             watcher.start()
@@ -64,6 +86,21 @@ class Duck:
     def stream(self, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         """Names rows that can be read once, by one mention in one query. DuckDB's threads pull them."""
         self._connection.register(name, pa.RecordBatchReader.from_batches(schema, self._watched(batches)))
+
+    def scan(
+        self,
+        name: str,
+        schema: pa.Schema,
+        open_batches: Callable[[], Generator[pa.RecordBatch, None, None]],
+        rows: int | None,
+    ) -> None:
+        """Like `stream`, but opened for each reading, and with a size by which to plan joins."""
+
+        def open_reader() -> pa.RecordBatchReader:
+            batches = self._sources.enter_context(closing(open_batches()))
+            return pa.RecordBatchReader.from_batches(schema, self._watched(batches))
+
+        self._connection.register(name, _Sized(schema, open_reader, rows))
 
     def keep(self, name: str, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> None:
         """Copies rows into a table that can be read any number of times, and spills if it must."""

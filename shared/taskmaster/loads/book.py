@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from hashlib import sha256
 from typing import Any
 
 from taskmaster.backends.base import Blobs
@@ -154,6 +155,14 @@ class LoadBook:
     def hashes_name(self) -> str:
         """The blob for this attempt's look-back window."""
         return f"hashes/{self.instance.task_id}/{self.fence}"
+
+    def save_columns(self, content: bytes) -> str:
+        """Returns the blob for `Load.columns`. Loads with the same columns share one."""
+        name = f"columns/{self.instance.task_id}/{sha256(content).hexdigest()[:32]}"
+        if not self.blobs.stat(name):
+            with self.blobs.create(name) as stream:
+                stream.write(content)
+        return name
 
     def sweep_hashes(self) -> None:
         """Once this attempt's own have been decided."""

@@ -84,7 +84,7 @@ class _Conversion(Extract):
     def write(self, stream: BinaryIO) -> int:
         count = self._encoding.write(stream, [*self._changes, *self._rows.columns], self._batches())
         if self._encoding.as_read_back:
-            self.columns_blob = self._save_columns(dump_schema([*self._changes, *self._described]))
+            self.columns_blob = self._book.save_columns(dump_schema([*self._changes, *self._described]))
         return count
 
     def schema_files(self, name: str) -> dict[str, bytes]:
@@ -92,18 +92,7 @@ class _Conversion(Extract):
 
     def progress(self) -> Progress:
         types = self._kept.after(self._rows.columns if self._keeps_types else ())
-        return Progress(None, "", reading=self._reading.but(types=types, columns=self.columns_blob))
+        return Progress(None, "", reading=self._reading.but(types=types))
 
     def _batches(self) -> Iterator[pa.RecordBatch]:
         return self._kept.watch(until_cancelled(self._book, self._rows.batches()))
-
-    def _save_columns(self, content: bytes) -> str:
-        """Loads share one blob for as long as their columns stay the same."""
-        blobs = self._book.blobs
-        if name := self._reading.columns:
-            with blobs.open(name) as saved:
-                if saved.read() == content:
-                    return name
-        with blobs.create(name := f"columns/{self._book.instance.task_id}/{self._book.fence}") as stream:
-            stream.write(content)
-        return name

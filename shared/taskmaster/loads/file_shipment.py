@@ -9,7 +9,7 @@ import pyarrow as pa
 from taskmaster.connectors.sql.target import TargetPlan
 from taskmaster.loads.file_input import Choice, Existing, FileInput
 from taskmaster.loads.file_rows import DeclaredRows
-from taskmaster.loads.to_sql import Receipt, Shipment, Target, replaces_all
+from taskmaster.loads.to_sql import Receipt, Shipment, Target, replaces_all, widening
 from taskmaster.loads.upstream import Delivery
 from taskmaster.loads.writers import Writer
 from taskmaster.model.errors import Transient
@@ -18,7 +18,7 @@ from taskmaster.model.instances import Outcome
 
 def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | None) -> Shipment | Outcome:
     """`plan` has the task's settings; what depends on the files is filled in here."""
-    plan = replace(plan, widen=plan.create and plan.generate_merge and target.is_own())
+    plan = widening(plan, target)
     existing = Existing(target.columns() or [], plan.widen)
     if isinstance(choice := files.choose(last), Outcome):
         return choice

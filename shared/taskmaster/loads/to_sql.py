@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, Protocol, TypeVar
 
 import pyarrow as pa
@@ -50,6 +50,11 @@ class Target(Protocol):
     def is_own(self) -> bool: ...
 
     def stage(self, plan: TargetPlan, batches: Iterable[pa.RecordBatch]) -> int: ...
+
+
+def widening(plan: TargetPlan, target: Target) -> TargetPlan:
+    """Only a table that the task made itself has its columns widened."""
+    return replace(plan, widen=plan.create and plan.generate_merge and target.is_own())
 
 
 T = TypeVar("T", bound=Target)

@@ -162,11 +162,21 @@ def _json_object(value: Any) -> Any:
     return value or {}
 
 
+def _by_own_name(names: Any) -> Any:
+    """Kept as a mapping, so that a query outlives the renaming of a system."""
+    names = [names] if isinstance(names, str) else names
+    return {str(name): name for name in names} if isinstance(names, list | tuple) else names
+
+
 class Task(_Inherited):
     flow: Name
     group: Name
     type: str
     source_system: str | None = None
+    source_systems: Annotated[dict[str, str], BeforeValidator(_by_own_name)] = Field(
+        default_factory=dict, max_length=50
+    )
+    """For CrossDatabaseSql: a list of databases, or for each name that the query uses, its database."""
     target_system: str | None = None
     depends_on: Annotated[tuple[Dependency, ...], one_or_more] = ()
     dependency_mode: Annotated[Literal["All", "First"], one_of("All", "First")] = "All"

@@ -95,8 +95,6 @@ class Reading(Value):
     """Where it wrote. Another place has none of the earlier loads."""
     types: dict[str, str] = Field(default_factory=dict)
     """Of the columns of text files."""
-    columns: str | None = None
-    """As in its last load."""
 
 
 class LoadState(Value):

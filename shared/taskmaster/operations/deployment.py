@@ -58,8 +58,8 @@ def get_health(app: App, caller: Caller, request: Nothing) -> Health:
 def list_task_types(app: App, caller: Caller, request: Nothing) -> Items[TaskTypeView]:
     """Lists the task types, each with the JSON Schema of its settings."""
 
-    def types_of(kind: SystemKind | None) -> list[str]:
-        return [name for name, model in SYSTEM_TYPES.items() if model.kind == kind]
+    def types_of(*kinds: SystemKind | None) -> list[str]:
+        return [name for name, model in SYSTEM_TYPES.items() if model.kind in kinds]
 
     return Items(
         items=[
@@ -67,8 +67,8 @@ def list_task_types(app: App, caller: Caller, request: Nothing) -> Items[TaskTyp
                 name=name,
                 description=task_type.__doc__ or "",
                 is_load=task_type.traits.is_load,
-                source_system_types=types_of(task_type.source_kind),
-                target_system_types=types_of(task_type.target_kind),
+                source_system_types=types_of("sql" if task_type.has_many_sources else task_type.source_kind),
+                target_system_types=types_of(*task_type.target_kinds()),
                 water_mark_types=task_type.mark_types,
                 json_schema=task_type.settings.model_json_schema(),
             )

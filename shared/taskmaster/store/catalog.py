@@ -28,6 +28,7 @@ def references(spec: Definition) -> list[Reference]:
     if isinstance(spec, Task):
         found += [("Group", f"{spec.flow}/{spec.group}")]
         found += [("System", spec.source_system), ("System", spec.target_system)]
+        found += [("System", name) for name in spec.source_systems.values()]
         found += [("System", spec.wait_for_file.system if spec.wait_for_file else None)]
         found += [("Task", path) for path in spec.upstream_paths()]
     return [(kind, path) for kind, path in found if path]
@@ -128,4 +129,5 @@ class Catalog:
             target=self.find("System", spec.target_system),
             file_system=self.find("System", spec.wait_for_file.system if spec.wait_for_file else None),
             rule=self.rule(schedule) if schedule else None,
+            sources={alias: self.get("System", name) for alias, name in spec.source_systems.items()},
         )

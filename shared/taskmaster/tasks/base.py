@@ -74,10 +74,15 @@ class TaskType(ABC, Generic[S]):
     source_kind: ClassVar[SystemKind | None] = None
     target_kind: ClassVar[SystemKind | None] = None
     needs_both_systems: ClassVar[bool] = True
+    has_many_sources: ClassVar[bool] = False
     mark_types: ClassVar[tuple[str, ...]] = ()
 
     def parse(self, task: Task) -> S:
         return self.settings.model_validate(task.task_master_json)
+
+    def target_kinds(self, settings: S | None = None) -> tuple[SystemKind, ...]:
+        """Those that suit the settings, or without them, that suit any."""
+        return (self.target_kind,) if self.target_kind else ()
 
     def check(self, task: Task, settings: S, source: AnySystem | None) -> Iterator[Problem]:
         """What is wrong beyond the shape of the settings and the kinds of the systems."""

@@ -1,11 +1,16 @@
 """Settings that say where converted files go, and in what format."""
 
+from collections.abc import Iterator
 from functools import partial
 from posixpath import splitext
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from taskmaster.model.base import one_of
+from taskmaster.model.errors import Problem
+from taskmaster.model.resolved import ResolvedTask
+from taskmaster.tasks.base import Scope
 from taskmaster.tasks.file_source import BY_EXTENSION, Delimiter
+from taskmaster.tasks.filling import Template, fill_path
 from taskmaster.tasks.settings import Flag, OutputFiles, OutputName
 from taskmaster.tasks.table_modes import TableModes
 
@@ -36,6 +41,32 @@ class TargetFiles(OutputFiles, TableModes):
     @property
     def extension(self) -> str:
         return splitext(self.data_file_name or "")[1].casefold()
+
+    def check(self) -> Iterator[Problem]:
+        here = ("TaskMasterJson", "Target")
+        if self.extension in (".gz", ".zip"):
+            yield Problem((*here, "DataFileName"), "files are written without gzip or zip; use Parquet")
+        elif self.format not in WRITTEN:
+            yield Problem((*here, "Type"), f"set it to one of {', '.join(WRITTEN)}")
+        if self.chosen_mode and self.format != "Delta":
+            yield Problem((*here, "Mode"), "only a Delta target has modes; remove it")
+        if self.schema_file_name and self.schema_file_name == self.data_file_name:
+            yield Problem((*here, "SchemaFileName"), "it needs another name than the data file")
+
+    def templates(self, task: ResolvedTask) -> Iterator[Template]:
+        yield Template(("Target", "RelativePath"), "path", self.relative_path)
+        yield Template(("Target", "DataFileName"), "path", self.data_file_name)
+        yield Template(("Target", "SchemaFileName"), "path", self.schema_file_name)
+        yield Template(("Target", "ReplaceWhere"), "sql", self.replace_where)
+
+    def written(self, scope: Scope) -> tuple[str, str | None]:
+        """The data file and the schema file."""
+        data, schema = (
+            name and fill_path(self.path(name), scope.placeholders)
+            for name in (self.data_file_name, self.schema_file_name)
+        )
+        assert data
+        return data, schema
 
     def encoding(self) -> "Encoding":
         from taskmaster.loads.conversion import PARQUET, Encoding

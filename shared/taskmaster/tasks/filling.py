@@ -40,7 +40,7 @@ class Template(NamedTuple):
     """A setting that takes placeholders."""
 
     key: tuple[str, ...]
-    kind: Literal["path", "name", "url", "body", "sql"]
+    kind: Literal["path", "name", "url", "body", "sql", "query"]
     text: str | None
     system: AnySystem | None = None
     """Where a body or SQL is sent."""
@@ -49,6 +49,8 @@ class Template(NamedTuple):
         text = self.text or ""
         if self.kind == "sql":
             return fill_sql(text, values, self.system)
+        if self.kind == "query":
+            return fill_query(text, values)
         if self.kind == "body":
             return fill_body(text, values, self.system)
         return {"path": fill_path, "name": fill_name, "url": fill_url}[self.kind](text, values)
@@ -119,7 +121,15 @@ def fill_body(text: str, values: Placeholders, system: AnySystem | None) -> str:
 
 def fill_sql(text: str, values: Placeholders, system: AnySystem | None, db: "Database | None" = None) -> str:
     """Each parameter becomes one literal. Without `db` the result is only fit to be shown."""
-    syntax = db.syntax if db else _SYNTAXES.get(type(system), Syntax())
+    return _fill_sql(text, values, db.syntax if db else _SYNTAXES.get(type(system), Syntax()), db)
+
+
+def fill_query(text: str, values: Placeholders) -> str:
+    """For DuckDB, which quotes as PostgreSQL does."""
+    return _fill_sql(text, values, POSTGRES, None)
+
+
+def _fill_sql(text: str, values: Placeholders, syntax: Syntax, db: "Database | None") -> str:
     texts, parameters = values.split(text)
     for index, (name, _) in enumerate(parameters):
         if (opening := re.search(r"(\b[Nn])?'\Z", texts[index])) and texts[index + 1].startswith("'"):

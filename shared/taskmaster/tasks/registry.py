@@ -10,6 +10,7 @@ from taskmaster.model.placeholders import uses_slot
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import SYSTEM_TYPES, AnySystem
 from taskmaster.tasks.base import Input, TaskType
+from taskmaster.tasks.cross_database_sql import CrossDatabaseSql
 from taskmaster.tasks.marker import Marker
 from taskmaster.tasks.rest_to_storage import RestToStorage
 from taskmaster.tasks.settings import Settings
@@ -28,6 +29,7 @@ TASK_TYPES: dict[str, TaskType[Any]] = {
         SqlCdcToStorage,
         SqlStatement,
         RestToStorage,
+        CrossDatabaseSql,
         Marker,
     )
 }
@@ -85,19 +87,21 @@ def check_task(
 ) -> Iterator[Problem]:
     """For a task whose settings parse. Paths start at the task."""
     task_type = TASK_TYPES[task.type]
-    for key, system, kind in (
-        ("SourceSystem", source, task_type.source_kind),
-        ("TargetSystem", target, task_type.target_kind),
+    for key, system, kinds in (
+        ("SourceSystem", source, (task_type.source_kind,) if task_type.source_kind else ()),
+        ("TargetSystem", target, task_type.target_kinds(settings)),
     ):
-        if kind is None:
+        if not kinds:
             if system:
                 yield Problem((key,), f"a {task.type} task uses no {key}; remove it")
             continue
-        fitting = ", ".join(name for name, model in SYSTEM_TYPES.items() if model.kind == kind)
+        fitting = ", ".join(name for name, model in SYSTEM_TYPES.items() if model.kind in kinds)
         if system is None and task_type.needs_both_systems:
             yield Problem((key,), f"a {task.type} task needs a {key}, of type {fitting}")
-        elif system and system.kind != kind:
+        elif system and system.kind not in kinds:
             yield Problem((key,), f"'{system.name}' is of type {system.type}; {task.type} needs {fitting}")
+    if task.source_systems and not task_type.has_many_sources:
+        yield Problem(("SourceSystems",), f"a {task.type} task uses no SourceSystems; remove it")
     if task.water_mark and not task_type.mark_types:
         yield Problem(("WaterMark",), f"a {task.type} task has no water mark; remove it")
     elif task.water_mark and task.water_mark.type not in task_type.mark_types:

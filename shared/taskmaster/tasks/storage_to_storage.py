@@ -17,7 +17,7 @@ from taskmaster.model.systems import AnySystem, StorageSystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
 from taskmaster.tasks.delta_target import DeltaSettings
 from taskmaster.tasks.file_source import SourceFiles
-from taskmaster.tasks.file_target import WRITTEN, TargetFiles
+from taskmaster.tasks.file_target import TargetFiles
 from taskmaster.tasks.filling import Template, fill_path
 
 if TYPE_CHECKING:
@@ -40,17 +40,9 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
     def check(
         self, task: Task, settings: StorageToStorageSettings, source: AnySystem | None
     ) -> Iterator[Problem]:
-        target, here = settings.target, ("TaskMasterJson", "Target")
-        if target.extension in (".gz", ".zip"):
-            yield Problem((*here, "DataFileName"), "files are written without gzip or zip; use Parquet")
-        elif target.format not in WRITTEN:
-            yield Problem((*here, "Type"), f"set it to one of {', '.join(WRITTEN)}")
-        if target.format == "Delta":
-            yield from settings.check_delta(target)
-        elif target.chosen_mode:
-            yield Problem((*here, "Mode"), "only a Delta target has modes; remove it")
-        if target.schema_file_name and target.schema_file_name == target.data_file_name:
-            yield Problem((*here, "SchemaFileName"), "it needs another name than the data file")
+        yield from settings.target.check()
+        if settings.target.format == "Delta":
+            yield from settings.check_delta(settings.target)
 
     def input(self, settings: StorageToStorageSettings) -> Input:
         target = settings.target
@@ -62,16 +54,13 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
 
     def templates(self, task: ResolvedTask, settings: StorageToStorageSettings) -> Iterator[Template]:
         yield from settings.source.templates()
-        yield Template(("Target", "RelativePath"), "path", settings.target.relative_path)
-        yield Template(("Target", "DataFileName"), "path", settings.target.data_file_name)
-        yield Template(("Target", "SchemaFileName"), "path", settings.target.schema_file_name)
-        yield Template(("Target", "ReplaceWhere"), "sql", settings.target.replace_where)
+        yield from settings.target.templates(task)
 
     def describe(self, dry: "DryRun", settings: StorageToStorageSettings) -> None:
         settings.source.describe(dry)
         with dry.checking():
             _own_files(dry, settings)
-        data, schema = _written(dry, settings.target)
+        data, schema = settings.target.written(dry)
         if settings.target.format == "Delta":
             dry.writes(dry.target, data)
             assert isinstance(dry.target, StorageSystem)
@@ -94,7 +83,7 @@ def _convert(context: Context, settings: StorageToStorageSettings, files: "FileI
 
     assert context.task.target
     target = settings.target
-    to = Destination(context.task.target, *_written(context, target))
+    to = Destination(context.task.target, *target.written(context))
     files = replace(files, is_own=_own_files(context, settings))
     if target.format == "Delta":
         return settings.to_delta(context, files, target, to.data_file)
@@ -104,22 +93,12 @@ def _convert(context: Context, settings: StorageToStorageSettings, files: "FileI
     return load.run(to, lambda: nullcontext(convert(files, target.encoding(), place, keeps_types)))
 
 
-def _written(scope: Scope, target: TargetFiles) -> tuple[str, str | None]:
-    """The data file and the schema file."""
-    data, schema = (
-        name and fill_path(target.path(name), scope.placeholders)
-        for name in (target.data_file_name, target.schema_file_name)
-    )
-    assert data
-    return data, schema
-
-
 def _own_files(scope: Scope, settings: StorageToStorageSettings) -> Callable[[str], bool]:
     """Tells the files in the source system that the task writes, for any slot."""
     source, target = settings.source, settings.target
     assert isinstance(scope.source, StorageSystem) and isinstance(scope.target, StorageSystem)
     here, there = root_of(scope.source), root_of(scope.target)
-    written = [there + name for name in _written(scope, target) if name]
+    written = [there + name for name in target.written(scope) if name]
     if (read := here + fill_path(source.path(source.data_file_name), scope.placeholders)) in written:
         raise Permanent(f"The task would replace {read}, which it reads. Give the target another name.")
     meaning = scope.task.names.meaning(target.path(target.data_file_name))

@@ -52,6 +52,12 @@ class _Linker:
             changes["recipients"] = tuple(dict.fromkeys(filter(None, named)))
         if isinstance(spec, Group | Task) and spec.depends_on:
             changes["depends_on"] = self._dependencies(id, spec)
+        if isinstance(spec, Task) and spec.source_systems:
+            changes["source_systems"] = {
+                alias: self._layout.spec(target).name
+                for alias, name in spec.source_systems.items()
+                if (target := self._target(id, "System", name.strip(), ("SourceSystems",)))
+            }
         if isinstance(spec, Task) and spec.wait_for_file and spec.wait_for_file.system:
             target = self._target(id, "System", spec.wait_for_file.system.strip(), ("WaitForFile", "System"))
             changes["wait_for_file"] = spec.wait_for_file.but(

@@ -1,0 +1,1 @@
+"""One query over the tables of several databases."""

@@ -1,0 +1,135 @@
+"""CrossDatabaseSql: one query over the tables of several databases, to a table or a file."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, nullcontext
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field, field_validator
+
+from taskmaster.model.definitions import Task
+from taskmaster.model.errors import Problem
+from taskmaster.model.instances import Outcome
+from taskmaster.model.resolved import ResolvedTask, Traits
+from taskmaster.model.systems import AnySystem, SystemKind
+from taskmaster.tasks.base import Context, Scope, TaskType
+from taskmaster.tasks.file_target import TargetFiles
+from taskmaster.tasks.filling import Template, fill_query
+from taskmaster.tasks.settings import Settings
+from taskmaster.tasks.table_target import TableTarget
+
+if TYPE_CHECKING:
+    from taskmaster.connectors.cross.query import CrossQuery
+    from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
+    from taskmaster.loads.to_sql import Shipment
+    from taskmaster.tasks.dry_run import DryRun
+
+_DUCKDBS_OWN = ("main", "memory", "system", "temp", "information_schema", "pg_catalog")
+
+
+class CrossDatabaseSqlSettings(Settings):
+    sql_statement: str = Field(alias="SQLStatement")
+    """One SELECT in DuckDB's dialect. Tables are named system.schema.table or system.table."""
+    target: TableTarget | TargetFiles
+
+    @field_validator("target", mode="before")
+    @classmethod
+    def _table_or_file(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        is_file = any(str(key).casefold() == "datafilename" and value for key, value in given.items())
+        return (TargetFiles if is_file else TableTarget).model_validate(given)
+
+
+class CrossDatabaseSql(TaskType[CrossDatabaseSqlSettings]):
+    """Runs one query over the tables of several databases, and writes a table or a file."""
+
+    settings = CrossDatabaseSqlSettings
+    traits = Traits(is_load=True, is_repeatable=True)
+    has_many_sources = True
+
+    def target_kinds(self, settings: CrossDatabaseSqlSettings | None = None) -> tuple[SystemKind, ...]:
+        if settings is None:
+            return "sql", "storage"
+        return ("sql",) if isinstance(settings.target, TableTarget) else ("storage",)
+
+    def check(
+        self, task: Task, settings: CrossDatabaseSqlSettings, source: AnySystem | None
+    ) -> Iterator[Problem]:
+        names, target = [name.lower() for name in task.source_systems], settings.target
+        if not names:
+            yield Problem(("SourceSystems",), "list the databases that the query reads, like [shop, crm]")
+        for name in dict.fromkeys(name for name in names if name in _DUCKDBS_OWN or names.count(name) > 1):
+            yield Problem(("SourceSystems",), f"'{name}' is taken; give it another name, like {{db: {name}}}")
+        if isinstance(target, TargetFiles) and target.format == "Delta":
+            yield Problem(("TaskMasterJson", "Target", "Type"), "write Parquet, and load that into Delta")
+        else:
+            yield from target.check()
+
+    def output(self, settings: CrossDatabaseSqlSettings) -> str | None:
+        target = settings.target
+        return target.path(target.data_file_name) if isinstance(target, TargetFiles) else None
+
+    def templates(self, task: ResolvedTask, settings: CrossDatabaseSqlSettings) -> Iterator[Template]:
+        yield Template(("SQLStatement",), "query", settings.sql_statement)
+        yield from settings.target.templates(task)
+
+    def describe(self, dry: "DryRun", settings: CrossDatabaseSqlSettings) -> None:
+        dry.say("Statement", fill_query(settings.sql_statement, dry.placeholders))
+        makers = (dry.maker_of(system.spec) for system in dry.task.sources.values())
+        with dry.checking(next(filter(None, makers), None)), ExitStack() as stack:
+            if dry.connects:
+                query = _query(dry, settings, stack)
+                for table in query.tables:
+                    columns = ", ".join(column.name for column in table.needed) or "no column"
+                    rows = f"where {table.where}" if table.where else "in all rows"
+                    dry.say("Reads", f"The table {table.name} in '{table.system}': {columns}, {rows}")
+                dry.say("Checked", f"Columns: {', '.join(query.names)}.")
+        if isinstance(settings.target, TableTarget):
+            settings.target.describe(dry)
+        else:
+            dry.writes(dry.target, *settings.target.written(dry))
+
+    def run(self, context: Context, settings: CrossDatabaseSqlSettings) -> Outcome:
+        from taskmaster.loads.query_extract import QueryExtract
+        from taskmaster.loads.to_storage import Destination, StorageLoad
+
+        target, book = settings.target, context.book
+        with ExitStack() as stack:
+            if isinstance(target, TableTarget):
+                return target.load(
+                    context, lambda plan, table, _: _ship(context, settings, stack, plan, table)
+                )
+            assert context.task.target
+            return StorageLoad(book, context.connections.storage, context.log.info).run(
+                Destination(context.task.target, *target.written(context)),
+                lambda: nullcontext(
+                    QueryExtract(book, *_query(context, settings, stack).run(), target.encoding())
+                ),
+            )
+
+
+def _query(scope: Scope, settings: CrossDatabaseSqlSettings, stack: ExitStack) -> "CrossQuery":
+    from taskmaster.connectors.cross.query import CrossQuery
+    from taskmaster.connectors.duck import Duck
+
+    connections = scope.connections
+    systems = {name: partial(connections.database, saved.spec) for name, saved in scope.task.sources.items()}
+    duck = stack.enter_context(Duck(connections.check))
+    return CrossQuery(duck, fill_query(settings.sql_statement, scope.placeholders), systems, stack)
+
+
+def _ship(
+    scope: Scope, settings: CrossDatabaseSqlSettings, stack: ExitStack, plan: "TargetPlan", table: "SqlTarget"
+) -> "Shipment":
+    from taskmaster.loads.to_sql import Shipment, widening
+
+    columns, batches = _query(scope, settings, stack).run()
+
+    def rows() -> Iterator[Any]:
+        # A query with a LIMIT leaves reads open, whose locks could hold up the commit.
+        with stack:
+            yield from batches
+
+    return Shipment(replace(widening(plan, table), columns=columns, keyless="Replace"), rows(), {})

@@ -1,0 +1,1 @@
+from tests.loads.conftest import keyless, lab, orders  # noqa: F401
