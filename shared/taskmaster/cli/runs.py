@@ -54,6 +54,7 @@ def run(
         _print_json(found, _RUN_KEYS)
     else:
         print_outcome(found, with_slot=False)
+    warn_of_undelivered(session)
     if any(instance.status not in COMPLETED for instance in found):
         raise typer.Exit(1)
 
