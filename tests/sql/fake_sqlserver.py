@@ -18,6 +18,8 @@ class FakeSqlServer:
         self.tables = {}
         self.answers = {}
         """For a pattern, the rows that a statement gives or the error that it raises."""
+        self.becomes = {}
+        """For the start of a CREATE or ALTER TABLE, the columns that the table then has."""
         self.statements, self.inserted, self.sizes, self.logins = [], [], [], []
         self._fence = None
 
@@ -43,15 +45,18 @@ class FakeSqlServer:
         self.statements.append(sql)
         if created := re.match(r"CREATE TABLE \[(\w+)\]\.\[(\w+)\]", sql):
             self.tables.setdefault(created.groups(), [])
+        for start, columns in self.becomes.items():
+            if sql.startswith(start):
+                self.tables[re.search(r"\[(\w+)\]\.\[(\w+)\]", start).groups()] = columns
         if "SET [fence] = ?" in sql:
             self._fence = params[0]
+        columns = next((c for (s, t), c in self.tables.items() if f"[{s}].[{t}]" in params), [])
         usual = {
             r"^SELECT SCHEMA_NAME\(\)": [("dbo",)],
             "FROM sys.schemas": [("dbo",)],
             "FROM sys.objects": list(self.tables),
-            "FROM sys.columns": next(
-                (c for (s, t), c in self.tables.items() if f"[{s}].[{t}]" in params), []
-            ),
+            r"^SELECT COUNT\(\*\) FROM sys.columns": [(len(columns),)],
+            "FROM sys.columns": columns,
             r"^SELECT \[fence\]": [] if self._fence is None else [(self._fence, None)],
             "^SELECT @@TRANCOUNT": [(2,)],
             r"^SELECT COUNT\(\*\) -": [(0,) * sql.count(" - ")],

@@ -131,7 +131,7 @@ class Increment:
     def _highest(self, marks: MarkColumn, source: TableName | str) -> int | None:
         if self._share:
             return self._share.reached
-        return _greatest(self._saved, marks.highest(source, marks.at_least(self._saved)))
+        return marks.next_mark(source, self._saved)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         mark = self.reached

@@ -12,8 +12,9 @@ from taskmaster.connectors.sql.database import Database, TableName, has_zone
 from taskmaster.connectors.sql.names import find_name
 from taskmaster.connectors.sql.sqlite import SQLite
 from taskmaster.model.errors import Permanent
+from taskmaster.model.water_marks import parse_row_version, row_version_text
 
-MarkType = Literal["DateTime", "BigInt"]
+MarkType = Literal["DateTime", "BigInt", "rowversion"]
 Bound = datetime | int
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -49,6 +50,10 @@ class MarkColumn(ABC):
     @abstractmethod
     def floor(self, mark: int, look_back: timedelta | int) -> int:
         """The highest number that the look-back from `mark` leaves out."""
+
+    def next_mark(self, relation: TableName | str, saved: int | None) -> int | None:
+        found = self.highest(relation, self.at_least(saved))
+        return max((number for number in (saved, found) if number is not None), default=None)
 
     def query_bounds(self, floor: int | None, mark: int | None) -> tuple[Bound | None, Bound | None]:
         """Bounds with which a user's `> lower AND <= upper` finds at least the rows between the two."""
@@ -110,6 +115,44 @@ class _Integers(MarkColumn):
         if not isinstance(look_back, int):
             raise Permanent("The LookBack of a BigInt water mark is a number, such as 10000.")
         return mark - look_back - 1
+
+
+class _RowVersions(MarkColumn):
+    """SQL Server says below which version every transaction has ended, so nothing can arrive late."""
+
+    def check(self) -> None:
+        if not (self.column.sql_type == "timestamp" and pa.types.is_binary(self.column.type)):
+            raise self._wrong_type("rowversion", "SQL Server's rowversion")
+
+    def parse(self, text: str) -> int:
+        return parse_row_version(text)
+
+    def text(self, number: int) -> str:
+        return row_version_text(number)
+
+    def bound(self, number: int) -> Bound:
+        return number
+
+    def at_least(self, number: int | None) -> str:
+        return "" if number is None else f"{self._db.quote(self.column.name)} >= {self.text(number)}"
+
+    def numbers(self, values: pa.Array) -> pa.Array:
+        return pa.array([v and int.from_bytes(v) for v in values.to_pylist()], pa.int64())
+
+    def highest(self, relation: TableName | str, where: str) -> int:
+        return int.from_bytes(self._db.query("SELECT MIN_ACTIVE_ROWVERSION()")[0][0]) - 1
+
+    def next_mark(self, relation: TableName | str, saved: int | None) -> int:
+        reached = self.highest(relation, "")
+        if saved is not None and saved > reached:
+            raise Permanent(
+                f"The water mark {self.text(saved)} is ahead of the database's {self.text(reached)}: "
+                "it was restored, or is another one. Use `taskmaster watermark reset` to start over."
+            )
+        return reached
+
+    def floor(self, mark: int, look_back: timedelta | int) -> int:
+        return mark
 
 
 class _Times(MarkColumn):
@@ -180,6 +223,8 @@ def find_mark_column(db: Database, columns: list[Column], name: str, mark_type: 
             f"{', '.join(column.name for column in columns)}."
         )
     column = next(column for column in columns if column.name == spelling)
+    if mark_type == "rowversion":
+        return _RowVersions(db, column)
     return (_Integers if mark_type == "BigInt" else _Times)(db, column)
 
 

@@ -77,13 +77,15 @@ class PostgreSQL(_Server):
 
 
 class SqlServer(_Server):
-    type: Literal["SQL Server", "Azure SQL"]
+    type: Literal["SQL Server", "Azure SQL", "Azure Synapse"]
     port: int | None = Field(None, ge=1, le=65535)
     auth_type: Annotated[Literal["Password", "MSI"] | None, one_of("Password", "MSI")] = None
     """`MSI` is the managed identity, and the default when there is no `SecretName`."""
     driver: str | None = None
     """The ODBC driver's name. By default, the newest of Microsoft's that is installed."""
     trust_server_certificate: bool = False
+    bulk_copy: bool = False
+    """Send loads' rows by bulk copy. It needs the extra `bulk-copy`."""
 
     @model_validator(mode="after")
     def _password_needs_both(self) -> Self:

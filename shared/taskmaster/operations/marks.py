@@ -15,6 +15,7 @@ from taskmaster.model.definitions import Saved, Task, path_of
 from taskmaster.model.errors import Invalid, NotFound, Problem, Refused
 from taskmaster.model.instances import Status
 from taskmaster.model.resolved import ResolvedTask
+from taskmaster.model.water_marks import parse_row_version, row_version_text
 from taskmaster.operations.access import Permission
 from taskmaster.operations.paging import CursorQuery, Page, PageQuery, Stretch
 from taskmaster.operations.paths import by_id, by_path
@@ -138,7 +139,9 @@ def _require_movable(state: State, task: Saved[Task], request: Guarded) -> None:
 
 def _normalised(mark_type: str, text: str) -> str:
     try:
-        return {"DateTime": _time, "BigInt": _integer, "lsn": _lsn}[mark_type](text)
+        return {"DateTime": _time, "BigInt": _integer, "rowversion": _row_version, "lsn": _lsn}[mark_type](
+            text
+        )
     except ValueError as error:
         raise Invalid(Problem(("Value",), str(error))) from None
 
@@ -154,6 +157,10 @@ def _integer(text: str) -> str:
     if not re.fullmatch(r"[-+]?[0-9]+", text) or not -(2**63) <= int(text) < 2**63:
         raise ValueError(f"'{text}' is not a 64-bit whole number; write digits only, like 15000")
     return str(int(text))
+
+
+def _row_version(text: str) -> str:
+    return row_version_text(parse_row_version(text))
 
 
 def _lsn(text: str) -> str:

@@ -89,7 +89,7 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
     """Writes a table or a query to Parquet, whole or by water mark."""
 
     settings = SqlToStorageSettings
-    mark_types = ("DateTime", "BigInt")
+    mark_types = ("DateTime", "BigInt", "rowversion")
 
     def check(
         self, task: Task, settings: SqlToStorageSettings, source: AnySystem | None

@@ -8,6 +8,7 @@ from taskmaster.connectors.cdc.sqlserver import SqlServerFeed
 from taskmaster.connectors.sql.database import Database, TableName
 from taskmaster.connectors.sql.postgres import PostgreSQL, PostgreSQLOverOdbc
 from taskmaster.connectors.sql.sqlserver import SqlServer
+from taskmaster.connectors.sql.synapse import Synapse
 from taskmaster.model.errors import Permanent
 
 
@@ -19,7 +20,7 @@ def open_feed(
     `owner` is the task's id, of up to 52 of `a-z 0-9 _`. It names what is made at the source.
     """
     saved = saved and saved.strip()
-    if isinstance(db, SqlServer):
+    if isinstance(db, SqlServer) and not isinstance(db, Synapse):
         return SqlServerFeed(db, table, saved, notice)
     if _decodes_its_log(db):
         return PostgresFeed(db, table, owner, saved, notice)

@@ -71,7 +71,8 @@ class Ledger:
 
     def _row(self) -> tuple[int, str | None] | None:
         sql = f"SELECT {self._fence_column}, {self._receipt} FROM {self._name} WHERE {self._mine}"
-        return next(iter(self._db.query(sql, self._key)), None)
+        # Where keys are not enforced, two attempts may each have made the row.
+        return max(self._db.query(sql, self._key), key=lambda row: (row[0], row[1] is not None), default=None)
 
     def _ensure_row(self) -> None:
         # Another task or attempt may make either at the same moment, which serves as well.

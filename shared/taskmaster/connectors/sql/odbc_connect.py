@@ -6,6 +6,7 @@ import struct
 import pyodbc
 
 from taskmaster.connectors.credentials import Credentials
+from taskmaster.connectors.sql.bulk_copy import BulkCopy
 from taskmaster.connectors.sql.database import Database
 from taskmaster.connectors.sql.link import CONNECT_SECONDS
 from taskmaster.connectors.sql.odbc import Odbc
@@ -13,6 +14,7 @@ from taskmaster.connectors.sql.odbc_link import OdbcLink
 from taskmaster.connectors.sql.postgres import PostgreSQLOverOdbc
 from taskmaster.connectors.sql.postgres_odbc_link import PostgresOdbcLink
 from taskmaster.connectors.sql.sqlserver import SqlServer
+from taskmaster.connectors.sql.synapse import Synapse
 from taskmaster.model import systems
 from taskmaster.model.errors import Permanent
 
@@ -24,16 +26,17 @@ _SCOPE = "https://database.windows.net/.default"
 
 
 def sql_server(system: systems.SqlServer, password: str, credentials: Credentials) -> Database:
-    settings = _settings(
-        Driver=system.driver or _newest_driver(),
+    sign_in = _settings(
         Server=f"{system.server},{system.port}" if system.port else system.server,
         Database=system.database,
         UID=None if system.uses_identity else system.user_name,
         PWD=None if system.uses_identity else password,
     )
-    # The driver sends keepalives by default. A session that it reopened in silence would lack our staging.
     trust = "yes" if system.trust_server_certificate else "no"
-    settings += f";Encrypt=yes;TrustServerCertificate={trust};ConnectRetryCount=0;APP=Taskmaster"
+    sign_in += f";Encrypt=yes;TrustServerCertificate={trust}"
+    # The driver sends keepalives by default. A session that it reopened in silence would lack our staging.
+    driver = _settings(Driver=system.driver or _newest_driver())
+    settings = f"{driver};{sign_in};ConnectRetryCount=0;APP=Taskmaster"
     settings += ";UseFMTONLY=Yes"  # The driver's usual way to describe parameters cannot see a #table.
 
     def dial() -> pyodbc.Connection:
@@ -43,7 +46,14 @@ def sql_server(system: systems.SqlServer, password: str, credentials: Credential
         before = {_ACCESS_TOKEN: struct.pack("<I", len(token)) + token}
         return pyodbc.connect(settings, autocommit=True, timeout=CONNECT_SECONDS, attrs_before=before)
 
-    return _as_sql_server(OdbcLink(system.name, dial, password))
+    db = _as_sql_server(
+        OdbcLink(system.name, dial, password), Synapse if system.type == "Azure Synapse" else SqlServer
+    )
+    if system.bulk_copy:
+        db.bulk_copy = BulkCopy(
+            system.name, sign_in, password, credentials.identity if system.uses_identity else None
+        )
+    return db
 
 
 def by_product(system: systems.Odbc, password: str) -> Database:
@@ -63,9 +73,9 @@ def by_product(system: systems.Odbc, password: str) -> Database:
     return _as_sql_server(link) if product == "Microsoft SQL Server" else Odbc(link)
 
 
-def _as_sql_server(link: OdbcLink) -> Database:
+def _as_sql_server(link: OdbcLink, dialect: type[SqlServer] = SqlServer) -> SqlServer:
     link.binds_arrays = True
-    return SqlServer(link)
+    return dialect(link)
 
 
 def _settings(**values: str | None) -> str:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from taskmaster.connectors.columns import Column, is_time_as_text
 from taskmaster.connectors.sql import scripts
+from taskmaster.connectors.sql.bulk_copy import BulkCopy
 from taskmaster.connectors.sql.database import Database, Stored, TableName
 from taskmaster.connectors.sql.sqlserver_types import CONVERSIONS, column_of, declaration, split_seventh_digit
 from taskmaster.connectors.sql.sqlserver_writer import SqlServerWriter
@@ -38,10 +39,13 @@ _DATETIME_TICK = timedelta(milliseconds=4)
 class SqlServer(Database):
     syntax = scripts.TSQL
     count_all = "COUNT_BIG(*)"
+    session = "SET XACT_ABORT ON; SET TRANSACTION ISOLATION LEVEL READ COMMITTED"
+    columns_sql = _COLUMNS
+    bulk_copy: BulkCopy | None = None
 
     def connect(self) -> None:
         super().connect()
-        self.link.execute("SET XACT_ABORT ON; SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
+        self.link.execute(self.session)
 
     def quote(self, name: str) -> str:
         return "[" + name.replace("]", "]]") + "]"
@@ -59,7 +63,7 @@ class SqlServer(Database):
         return f"0x{value.hex()}"
 
     def writer(self) -> Writer:
-        return SqlServerWriter(self)
+        return SqlServerWriter(self, self.bulk_copy)
 
     def _open_transactions(self) -> int:
         return int(self.query("SELECT @@TRANCOUNT")[0][0])
@@ -81,7 +85,7 @@ class SqlServer(Database):
 
     def catalog(self, table: TableName) -> list[Stored]:
         found = []
-        for row in self.query(_COLUMNS, [self.qualified(table)]):
+        for row in self.query(self.columns_sql, [self.qualified(table)]):
             collation, nullable, identity, computed, key, references = row[5:]
             column = replace(
                 column_of(*row[:5]),
@@ -116,8 +120,11 @@ class SqlServer(Database):
         start, end = first.start() if first else 0, option.start() if option else len(sql)
         body = sql[start:end]
         if re.search(r"\bORDER\s+BY\b", code) and not re.search(r"\b(TOP|OFFSET)\b", code):
-            body += f"\nOFFSET 0 ROWS FETCH NEXT {2**63 - 1} ROWS ONLY"
+            body = self._without_limit(body)
         return f"{sql[:start]}{super()._select(fields, body, where)} {sql[end:]}".rstrip()
+
+    def _without_limit(self, ordered: str) -> str:
+        return f"{ordered}\nOFFSET 0 ROWS FETCH NEXT {2**63 - 1} ROWS ONLY"
 
     def _field(self, expression: str, column: Column) -> str:
         return CONVERSIONS.get(column.sql_type, "{}").format(expression)

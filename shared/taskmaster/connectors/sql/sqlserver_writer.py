@@ -1,6 +1,6 @@
 """The SQL for writing to SQL Server and Azure SQL."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
@@ -11,7 +11,8 @@ from pyarrow import types
 
 from taskmaster.connectors.casting import cast_exact, is_text
 from taskmaster.connectors.columns import Column, is_time_as_text
-from taskmaster.connectors.sql.database import Stored, TableName
+from taskmaster.connectors.sql.bulk_copy import BulkCopy
+from taskmaster.connectors.sql.database import Database, Stored, TableName
 from taskmaster.connectors.sql.fitting import counts, refuse, storable
 from taskmaster.connectors.sql.sqlserver_types import declaration, split_seventh_digit, time_type
 from taskmaster.connectors.sql.writer import FENCE_WAIT_SECONDS, Move, Writer
@@ -37,6 +38,29 @@ IF @result < 0 THROW 51205, 'The lock on the target table was not granted (1205)
 
 
 class SqlServerWriter(Writer):
+    def __init__(self, db: Database, bulk_copy: BulkCopy | None) -> None:
+        super().__init__(db)
+        self._bulk_copy, self._landing = bulk_copy, ""
+
+    def end_older_attempts(self, load: str, fence: int) -> None:
+        """Drops the tables in which their bulk copies landed."""
+        prefix = f"taskmaster_{load}_"
+        self._landing = f"{prefix}{fence}"
+        for table in self.db.tables() if self._bulk_copy else ():
+            older = table.name.removeprefix(prefix)
+            if table.name.startswith(prefix) and older.isdecimal() and int(older) <= fence:
+                with suppress(TaskmasterError):  # Its own attempt may be dropping it.
+                    self.db.link.execute(f"DROP TABLE {self.db.qualified(table)}")
+
+    def fill(
+        self, beside: TableName, into: str, columns: list[Column], batches: Iterable[list[pa.Array]]
+    ) -> None:
+        # After PreCopySQL the transaction is open, and another connection would wait for the new table.
+        if self._bulk_copy and not self.db.query("SELECT @@TRANCOUNT")[0][0]:
+            self._bulk_copy.fill(self, beside._replace(name=self._landing), into, columns, batches)
+        else:
+            super().fill(beside, into, columns, batches)
+
     def declare(self, column: Column, keyed: bool = False) -> Stored:
         kind = storable(column.type)
         if types.is_decimal(kind) and kind.precision > 38:

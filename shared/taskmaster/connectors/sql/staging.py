@@ -20,12 +20,14 @@ class Staging:
         self._writer, self._db, self.columns = writer, writer.db, columns
         self._all = [*columns.values(), writer.declare(Column(ROW_NUMBER, pa.int64()))]
         self.name = writer.create_staging(beside, self._all)
-        self.rows = 0
+        self._beside, self.rows = beside, 0
 
     def fill(self, batches: Iterable[pa.RecordBatch], also: dict[str, Stored]) -> None:
         """The values must fit the columns in `also` too."""
         into = f"{self.name} ({self._writer.names(self._all)})"
-        self._db.link.insert(into, [stored.column for stored in self._all], self._fitted(batches, also))
+        self._writer.fill(
+            self._beside, into, [stored.column for stored in self._all], self._fitted(batches, also)
+        )
         [(arrived,)] = self._db.query(f"SELECT COUNT(*) FROM {self.name}")
         if arrived != self.rows:
             raise Transient(f"{self.rows} rows were sent to the staging table, but {arrived} arrived.")

@@ -1,7 +1,7 @@
 """The base dialect for writing: types for new columns, staging and merging, in standard SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from uuid import uuid4
@@ -32,6 +32,9 @@ class Move:
 class Writer(ABC):
     stages_in_transaction = False
     """True where staging is an ordinary table, which only a rollback would remove after a crash."""
+    has_transactional_ddl = True
+    table_options = ""
+    primary_key = "PRIMARY KEY ({})"
 
     def __init__(self, db: Database) -> None:
         self.db = db
@@ -120,8 +123,8 @@ class Writer(ABC):
     def create_table(self, table: TableName, columns: list[Stored], key: list[Stored]) -> str:
         self.checked_name(table.name)
         parts = [self.definition(stored, required=stored in key) for stored in columns]
-        parts += [f"PRIMARY KEY ({self.names(key)})"] if key else []
-        return f"CREATE TABLE {self.db.qualified(table)} ({', '.join(parts)})"
+        parts += [self.primary_key.format(self.names(key))] if key else []
+        return f"CREATE TABLE {self.db.qualified(table)} ({', '.join(parts)}){self.table_options}"
 
     def add_column(self, table: TableName, stored: Stored) -> str:
         return f"ALTER TABLE {self.db.qualified(table)} ADD {self.definition(stored)}"
@@ -142,8 +145,14 @@ class Writer(ABC):
         """Makes a table for this attempt alone, and returns its name as SQL."""
         create, name = self._temporary(beside._replace(name=f"taskmaster_{uuid4().hex[:16]}"))
         parts = [self.definition(stored, self.staged_as(stored)) for stored in columns]
-        self.db.link.execute(f"{create} {name} ({', '.join(parts)})")
+        self.db.link.execute(f"{create} {name} ({', '.join(parts)}){self.table_options}")
         return name
+
+    def fill(
+        self, beside: TableName, into: str, columns: list[Column], batches: Iterable[list[pa.Array]]
+    ) -> None:
+        """Sends rows to a staging table."""
+        self.db.link.insert(into, columns, batches)
 
     def _temporary(self, table: TableName) -> tuple[str, str]:
         return "CREATE TEMPORARY TABLE", self.db.quote(table.name)
