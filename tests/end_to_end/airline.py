@@ -79,6 +79,15 @@ class Airline:
         changes = (delayed, renamed, rekeyed, rekeyed, moved_to, inserted, deleted, late, fleeting, fleeting)
         return len(self._recent), sum(map(len, changes))
 
+    def tamper(self):
+        """Changes and deletes January's rows without moving their marks. Returns the ids of each."""
+        ids = self._random.sample(range(1, 20_000), 80)
+        changed, deleted = ids[:40], ids[40:]
+        self._update(changed, "distance = v", range(-40, 0), at="changed_at")
+        self._db.execute("DELETE FROM flights WHERE id = ANY(%s)", [deleted])
+        self._live.difference_update(deleted)
+        return changed, deleted
+
     def _pick(self, groups):
         """Groups of ids, none in two. Many are of rows that the last round changed."""
         again = self._random.sample(self._recent, len(self._recent) // 3)

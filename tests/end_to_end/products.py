@@ -25,9 +25,13 @@ class CommandLine:
     def run(self, path):
         return self._cli("run", path)["Instances"]
 
-    def _cli(self, *args, stdin=""):
+    def check(self, command, path, status=0):
+        [checked] = self._cli(command, path, "--yes", status=status)["Checks"]
+        return checked["Report"]
+
+    def _cli(self, *args, stdin="", status=0):
         done = self._deployment.cli(*args, "--json", stdin=stdin)
-        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.returncode == status, done.stdout + done.stderr
         return json.loads(done.stdout)
 
 

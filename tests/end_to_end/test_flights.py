@@ -119,6 +119,19 @@ def check_copies(source, target, gone):
     )
 
 
+def check_verify_and_repair(product, changed, deleted):
+    task, count = "flights/marked/extract", len(changed + deleted)
+    found = product.check("verify", task, status=1)
+    assert [(each["Kind"], int(each["Key"]["id"]), each["Columns"]) for each in found["Differences"]] == [
+        *(("Extra", id, []) for id in sorted(deleted)),
+        *(("Different", id, ["distance"]) for id in sorted(changed)),
+    ]
+    assert (found["Same"], found["Pending"]) == (FLIGHTS - count, 0)
+    product.check("repair", task)
+    assert product.check("verify", task)["Same"] == FLIGHTS - len(deleted)
+    assert run(product, "flights") == delivered(0, count) | {"marked/merge": count}
+
+
 def check_weather(target):
     expected = [
         record | {"time_hour": datetime.fromisoformat(record["time_hour"])}
@@ -143,6 +156,9 @@ def test_the_warehouse_follows_a_year_of_flights_and_weather(postgres, weather_a
 
         airline = Airline(source, seed=2013)
         assert run(product, "flights") == delivered(FLIGHTS, FLIGHTS)
+        if isinstance(product, CommandLine):
+            check_verify_and_repair(product, *airline.tamper())
+            check_copies(source, target, gone=set())
         for _ in range(ROUNDS):
             marked, captured = airline.change()
             assert run(product, "flights") == delivered(marked, captured)

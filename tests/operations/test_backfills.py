@@ -78,7 +78,7 @@ def test_refusals(desk, monkeypatch, wrong, says):
 
 def test_a_water_mark_is_refused_with_the_way_to_mend_rows(home):
     home.apply(SHOP)
-    with pytest.raises(Refused, match=r"'sales/load/extract'.*repair.*watermark set"):
+    with pytest.raises(Refused, match=r"'sales/load/extract'.*taskmaster repair PATH"):
         home.call(start_backfill, Path="sales", From="2020-01-01", To="2020-01-02")
 
 

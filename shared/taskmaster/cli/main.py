@@ -13,6 +13,7 @@ from typer.core import TyperGroup
 
 from taskmaster.cli import (
     backfills,
+    checking,
     definitions,
     demo,
     documents,
@@ -41,7 +42,7 @@ _SECTIONS = {
     "Define": ("apply", "export", "onboard", "secret", "schedule", "placeholders", "document"),
     "Run": ("run", "backfill", "backfills"),
     "Look": ("instances", "logs", "why", "simulate", "estimates", "notifications"),
-    "Mend": ("rerun", "set-status", "watermark"),
+    "Mend": ("rerun", "set-status", "watermark", "verify", "repair", "undo"),
     "Stop": ("terminate", "suspend", "resume", "pause", "unpause"),
 }
 
@@ -86,6 +87,9 @@ for _command in (
     runs.instances,
     runs.logs,
     backfills.backfill,
+    checking.verify,
+    checking.repair,
+    checking.undo,
     explaining.why,
     forecasts.simulate,
     interventions.rerun,

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from taskmaster.operations.instances import InstanceView
 
 _RUN_KEYS = {"id", "task", "status", "attempts", "rows", "message"}
-_LIST_KEYS = _RUN_KEYS | {"slot", "started_at", "ended_at", "deadline", "backfill_id", "parameters"}
+_LIST_KEYS = _RUN_KEYS | {"slot", "started_at", "ended_at", "deadline", "backfill_id", "parameters", "check"}
 
 
 def run(
@@ -145,7 +145,7 @@ def _print_table(found: list["InstanceView"], with_slot: bool) -> None:
         (
             (
                 i.id,
-                i.task,
+                f"{i.task} ({i.check.action.lower()})" if i.check else i.task,
                 i.slot if with_slot else None,
                 i.deadline if with_slot else None,
                 i.backfill_id,

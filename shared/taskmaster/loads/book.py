@@ -1,6 +1,6 @@
 """An attempt's access to what the store knows about loads. Every write checks its lease."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
@@ -9,7 +9,7 @@ from taskmaster.backends.base import Blobs
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Instance, Outcome, Status
-from taskmaster.model.loads import Load, LoadState, PendingLoad, Reading
+from taskmaster.model.loads import Load, LoadState, PendingLoad, Reading, Standing
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.systems import AnySystem
 from taskmaster.store.history import History
@@ -37,6 +37,15 @@ def outcome_of(load: Load) -> Outcome:
     return Outcome(
         status=Status.WARNING if load.warning else Status.SUCCEEDED, rows=load.rows, message=load.warning
     )
+
+
+def _sequences_at_rest(state: State, task_ids: list[int]) -> dict[int, int]:
+    for instance in (instance for id in task_ids for instance in state.open_of(id)):
+        if instance.status is Status.RUNNING or instance.pending:
+            raise Transient(
+                f"Instance {instance.id} of '{instance.task}' is loading. Try again when it has ended."
+            )
+    return {id: state.load_state(id).sequence for id in task_ids}
 
 
 class LoadBook:
@@ -90,7 +99,25 @@ class LoadBook:
             ]
 
     def loads_of(self, task_id: int, after: int = 0) -> Iterator[Load]:
-        return History(self._store).loads(task_id, after)
+        """Without those that were undone."""
+        withdrawn = self.withdrawn_of(task_id)
+        return (load for load in History(self._store).loads(task_id, after) if load.sequence not in withdrawn)
+
+    def withdrawn_of(self, task_id: int) -> tuple[int, ...]:
+        with self._store.read(fresh=False) as state:
+            return state.load_state(task_id).withdrawn
+
+    def parameters_of(self, load: Load) -> dict[str, Any]:
+        instance = History(self._store).instance(load.instance_id)
+        return instance.parameters if instance else {}
+
+    def tasks(self) -> list[ResolvedTask]:
+        with self._store.read(fresh=False) as state:
+            return [state.catalog.task(saved.id) for saved in state.catalog.all("Task")]
+
+    def sequences_at_rest(self, task_ids: list[int]) -> dict[int, int]:
+        with self._store.read() as state:
+            return _sequences_at_rest(state, task_ids)
 
     def pending_of(self, task_id: int) -> list[Load]:
         """Another task's loads that may be in sight although its log does not have them yet."""
@@ -145,8 +172,12 @@ class LoadBook:
                 txn.put_load_state(task_id, state.but(sequence=sequence, newest_slot=newest))
             if progress:
                 by = f"instance {instance.id}"
+                old = txn.state.load_state(task_id)
+                before = old.standing(instance.id) if pending else old.before
                 txn.move_mark(task_id, progress.mark, progress.basis, progress.hashes, by)
-                txn.put_load_state(task_id, txn.state.load_state(task_id).but(reading=progress.reading))
+                txn.put_load_state(
+                    task_id, txn.state.load_state(task_id).but(reading=progress.reading, before=before)
+                )
 
         self._store.transact(change)
         self.pending = pending
@@ -165,15 +196,50 @@ class LoadBook:
         return name
 
     def sweep_hashes(self) -> None:
-        """Once this attempt's own have been decided."""
-        self.sweep(self.blobs, f"hashes/{self.instance.task_id}/")
+        """Once this attempt's own have been decided. Those that an undo goes back to stay."""
+        state = self.state()
+        keep = (state.hashes, state.before.hashes if state.before else None)
+        self.sweep(self.blobs, f"hashes/{self.instance.task_id}/", keep=keep)
 
-    def sweep(self, blobs: Blobs, folder: str, own_too: bool = False) -> None:
+    def withdraw(self, undone: PendingLoad, rewind: Standing | None, readers_at: dict[int, int]) -> None:
+        """One conditional write takes a load out of every reader's sight, and puts the task back."""
+
+        def change(txn: Transaction) -> None:
+            instance, task_id = txn.held(self.instance), self.instance.task_id
+            if instance.stop:
+                raise Transient(instance.stop.message)
+            if _sequences_at_rest(txn.state, list(readers_at)) != readers_at:
+                raise Transient("A task that reads its output has just loaded. Try again.")
+            txn.put(instance.but(pending=undone))
+            if rewind:
+                by = f"instance {instance.id}"
+                txn.move_mark(task_id, rewind.mark, rewind.mark_basis, rewind.hashes, by)
+            state = txn.state.load_state(task_id)
+            reading = rewind.reading if rewind else state.reading
+            withdrawn = (*state.withdrawn, undone.load.sequence)
+            txn.put_load_state(task_id, state.but(withdrawn=withdrawn, reading=reading))
+
+        self._store.transact(change)
+
+    def reinstate(self, load: Load) -> None:
+        """For a withdrawn load that its target would not give back, and that moved no mark."""
+
+        def change(txn: Transaction) -> None:
+            instance = txn.put(txn.held(self.instance).but(pending=None))
+            state = txn.state.load_state(instance.task_id)
+            withdrawn = tuple(sequence for sequence in state.withdrawn if sequence != load.sequence)
+            txn.put_load_state(instance.task_id, state.but(withdrawn=withdrawn))
+
+        self._store.transact(change)
+
+    def sweep(
+        self, blobs: Blobs, folder: str, own_too: bool = False, keep: Container[str | None] = ()
+    ) -> None:
         """Removes what earlier attempts left in a folder whose entries are named by fence.
 
         Never a later attempt's, so it is harmless in a worker that was frozen.
         """
         for file in list(blobs.find(folder)):
             fence = file.name.removeprefix(folder).partition("/")[0]
-            if fence.isdecimal() and int(fence) < self.fence + own_too:
+            if fence.isdecimal() and int(fence) < self.fence + own_too and file.name not in keep:
                 blobs.delete(file.name)

@@ -50,6 +50,7 @@ def convert(files: FileInput, encoding: Encoding, target: str, keeps_types: bool
     starts_over = choice.starts_over or not (last and last.position.positions)
     if choice.has_full or starts_over:
         choice = replace(files.whole(choice), starts_over=True)
+    choice = replace(choice, applies_deletes=not encoding.as_read_back)  # Text files keep their header.
     last = last or Reading(position=choice.position, target=target)
     types = last.types if keeps_types else {}
     rows = files.open(choice, Existing([Column(name, load_type(kind)) for name, kind in types.items()], True))
@@ -77,8 +78,9 @@ class _Conversion(Extract):
         self._changes = _CHANGE_COLUMNS if rows.has_changes else []
         self._described = list(map(encoding.as_read_back or (lambda column: column), rows.columns))
         self._kept = KeptTypes(reading.types)
+        self.taken = choice.position.positions
         if not choice.has_full:
-            self.kind = "Changes" if rows.has_changes else "Increment"
+            self.kind = "Changes" if rows.has_changes and choice.has_feed else "Increment"
             self.starts_over = choice.starts_over
 
     def write(self, stream: BinaryIO) -> int:

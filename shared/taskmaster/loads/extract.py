@@ -1,7 +1,7 @@
 """The source of a load to storage: one read, written as one file."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from typing import BinaryIO, TypeVar
 
 from taskmaster.loads.book import LoadBook, Progress
@@ -13,6 +13,9 @@ T = TypeVar("T")
 class Extract(ABC):
     kind: LoadKind = "Full"
     starts_over = False
+    is_repair = False
+    taken: Mapping[int, int] = {}
+    """See `Load.taken`."""
     warning = ""
     """Known once `write` has returned."""
     rejects: Sized = ()

@@ -15,12 +15,12 @@ from taskmaster.connectors.formats.rejects import Rejects
 from taskmaster.connectors.formats.schema_file import load_schema
 from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import has_wildcards
-from taskmaster.loads.file_rows import DeclaredRows, KnownTypes, Rows, united
+from taskmaster.loads.file_rows import DeclaredRows, KnownTypes, Rows, Upserts, united
 from taskmaster.loads.listing import listed, nothing_fits
 from taskmaster.loads.upstream import Delivery, Unread, Upstream
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Outcome
-from taskmaster.model.loads import Position
+from taskmaster.model.loads import Load, Position
 
 _MAX_SCHEMA_BYTES = 4 << 20
 _FILES_LOGGED = 20
@@ -49,6 +49,13 @@ class Choice:
     unread: Unread | None = None
     starts_over: bool = False
     """The rows that this task delivered before are obsolete."""
+    applies_deletes: bool = True
+    """If not, the deletes in a repair of increments are left out."""
+
+    @property
+    def has_feed(self) -> bool:
+        """Any changes in the files are a change feed's, and not only a repair's."""
+        return not self.deliveries or any(delivery.load.kind != "Increment" for delivery in self.deliveries)
 
     @property
     def has_full(self) -> bool:
@@ -96,6 +103,7 @@ class FileInput:
             for writer, loads in unread.loads.items()
             for load in loads
         )
+        starts_over |= self.upstream.has_taken_withdrawn(last.positions)
         reached = start.but(positions=unread.positions, passed_over=unread.passed_over)
         return Choice([], reached, unread=unread, starts_over=starts_over).of(deliveries)
 
@@ -121,7 +129,20 @@ class FileInput:
         types = {column.name: column.type for column in declared}
         known = KnownTypes(types, held, existing.may_widen, is_ours=bool(as_written))
         files = [(name, partial(self._stream, name)) for name in choice.names]
-        return DeclaredRows(self.read(files, known), declared)
+        rows = self.read(files, known)
+        return DeclaredRows(rows if choice.applies_deletes or choice.has_feed else Upserts(rows), declared)
+
+    def require_replay(self, load: Load) -> None:
+        """Raises Permanent if the files that the task's latest load took are not there to take again."""
+        if self.upstream.writers:
+            before = [{}, *(own.taken for own in self.book.loads_of(self.book.instance.task_id))][-2]
+            deliveries = self.upstream.deliveries(self.upstream.unread(before, {}).loads)
+            names = [name for delivery in deliveries for name in delivery.files]
+        else:
+            names = self._listed()
+        gone = next((name for name in names if not self.blobs.stat(name)), None)
+        if gone or not (names or self.upstream.writers):
+            raise Permanent(f"Load {load.sequence} could not be done again: {gone or self.pattern} is gone.")
 
     def announce(self, choice: Choice) -> None:
         names = choice.names

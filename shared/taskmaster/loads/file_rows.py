@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO, Protocol
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from taskmaster.connectors.casting import cast_exact
-from taskmaster.connectors.columns import CHANGE_FIELDS, INSERT, OPERATION, Column, schema_of
+from taskmaster.connectors.columns import CHANGE_FIELDS, DELETE, INSERT, OPERATION, Column, schema_of
 from taskmaster.connectors.formats.archives import File
 from taskmaster.connectors.formats.parquet import parquet_columns, read_parquet
 from taskmaster.connectors.formats.schema_file import load_schema
@@ -109,6 +110,24 @@ def _conformed(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
         for field in schema
     ]
     return pa.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+class Upserts:
+    """Rows without their change columns, and without the deletes among them."""
+
+    def __init__(self, rows: Rows) -> None:
+        self._rows = rows
+
+    def columns(self) -> list[Column]:
+        return [column for column in self._rows.columns() if column.name not in _CHANGE_NAMES]
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        names = [column.name for column in self.columns()]
+        for batch in self._rows.batches():
+            if OPERATION in batch.schema.names:
+                yield batch.filter(pc.not_equal(batch.column(OPERATION), DELETE)).select(names)
+            else:
+                yield batch
 
 
 class DeclaredRows:

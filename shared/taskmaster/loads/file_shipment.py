@@ -24,9 +24,12 @@ def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | Non
         return choice
     plan = replace(plan, keyless="Replace" if choice.has_full else "Append", starts_over=choice.starts_over)
     if choice.deliveries:
-        choice = _as_needed(files, choice, plan, existing)
+        choice = _as_needed(files, replace(choice, applies_deletes=False), plan, existing)
+        choice = replace(choice, applies_deletes=applies_deletes(plan))
     rows = files.open(choice, existing)
     plan = _with_rows(plan, rows)
+    if plan.changes and not choice.has_feed:  # A repair's deletes do not make a merge a replacement.
+        plan = replace(plan, starts_over=False)
     files.announce(choice)
     batches = _unless_replaced(files, plan, choice.deliveries, rows.batches())
     if not (choice.deliveries or existing.columns or files.schema_file) and _has_only_names(plan):
@@ -35,6 +38,10 @@ def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | Non
             files.log("The files have no rows to take types from, so no table is created yet.")
         plan, batches = plan if first else replace(plan, columns=[]), chain(first, batches)
     return Shipment(plan, batches, choice.position.positions, choice.position.passed_over)
+
+
+def applies_deletes(plan: TargetPlan) -> bool:
+    return plan.generate_merge and plan.mode in (None, "Merge")
 
 
 def _as_needed(files: FileInput, choice: Choice, plan: TargetPlan, existing: Existing) -> Choice:

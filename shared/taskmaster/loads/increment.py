@@ -142,6 +142,21 @@ class Increment:
         self.mark = None if mark is None else self._marks.text(mark)
         self._last = None
 
+    def columns_of_all(self, declared: list[Column]) -> list[Column]:
+        """Types that also hold the rows below the look-back."""
+        return self._db.by_values(self._relation, declared, "", schema_of(self.columns))
+
+    def all_rows(self, columns: list[Column]) -> Iterator[tuple[pa.RecordBatch, Mask]]:
+        """In place of `batches`: every row of a table or a plain query, and whether it is new."""
+        marks = self._find_marks(columns)
+        for batch in self._db.read(self._relation, columns):
+            numbers = marks.numbers(batch.column(marks.column.name))
+            is_null: Mask = numbers.is_null().to_numpy(zero_copy_only=False)
+            new = np.where(is_null, bool(self._last), _above(numbers, self._floor))
+            if self._last and new.any():
+                new[new.copy()] = ~self._last.claim(HashedRows(_only(batch, new)))
+            yield batch, new
+
     def write_hashes(self, stream: BinaryIO) -> None:
         mark = None if self.mark is None else self._marks.parse(self.mark)
         self._next.write(stream, mark, self._next_floor)

@@ -33,7 +33,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"""[\s*!'",&#^@?{}()\[\];+=]""", "", name)
 
 
-class _ToParquet(Extract):
+class ToParquet(Extract):
     def __init__(self, book: LoadBook, columns: list[Column]) -> None:
         super().__init__(book)
         self._columns = self._written_as = columns
@@ -59,11 +59,15 @@ class _ToParquet(Extract):
             f"{splitext(name)[0]}.parquetschema.json": dump_parquet_schema(self._schema()),
         }
 
+    @property
+    def _has_changes(self) -> bool:
+        return self.kind == "Changes"
+
     def _schema(self) -> pa.Schema:
-        return pa.schema([*(CHANGE_FIELDS if self.kind == "Changes" else ()), *schema_of(self._written_as)])
+        return pa.schema([*(CHANGE_FIELDS if self._has_changes else ()), *schema_of(self._written_as)])
 
 
-class FullExtract(_ToParquet):
+class FullExtract(ToParquet):
     def __init__(
         self, book: LoadBook, db: Database, relation: TableName | str, columns: list[Column], where: str = ""
     ) -> None:
@@ -77,7 +81,7 @@ class FullExtract(_ToParquet):
         return ToCut(self._db, self._relation, self._where, self._columns)
 
 
-class MarkedExtract(_ToParquet):
+class MarkedExtract(ToParquet):
     kind = "Increment"
 
     def __init__(
@@ -138,7 +142,7 @@ class MarkedExtract(_ToParquet):
         self._book.sweep_hashes()
 
 
-class ChangeExtract(_ToParquet):
+class ChangeExtract(ToParquet):
     kind = "Changes"
 
     def __init__(

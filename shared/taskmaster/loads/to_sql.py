@@ -132,6 +132,7 @@ class TableLoad(ABC, Generic[T]):
             kind="Changes" if shipment.plan.changes else "Increment" if shipment.positions else "Full",
             rows=rows,
             table=tuple(table),
+            taken=shipment.positions,
         )
 
     def _receipt(self, shipment: Shipment) -> Receipt:

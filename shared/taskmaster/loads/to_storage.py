@@ -129,6 +129,8 @@ class StorageLoad:
             schema_file=to.schema_file,
             columns=extract.columns_blob,
             warning=extract.warning,
+            taken=dict(extract.taken),
+            is_repair=extract.is_repair,
         )
         # The data comes last, so that whoever sees it finds its schema file.
         pending = PendingLoad(

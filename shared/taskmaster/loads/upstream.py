@@ -9,7 +9,7 @@ from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import numbered
 from taskmaster.loads.writers import Writer, seen_from
 from taskmaster.model.errors import Permanent
-from taskmaster.model.loads import Load
+from taskmaster.model.loads import Load, Position
 from taskmaster.model.placeholders import as_wildcards, is_dated
 from taskmaster.model.systems import StorageSystem
 
@@ -77,6 +77,21 @@ class Upstream:
             first = max((n for n, load in enumerate(loads) if load.stands_alone), default=0)
             current[writer] = loads[first:]
         return current
+
+    def taken(self, at: Position, keeps_all: bool) -> dict[Writer, list[Load]]:
+        """What a reader holds at that position: all that it took, or that from the last that stands alone."""
+        taken = {}
+        for writer in self.writers:
+            last, left = at.positions.get(writer.id, 0), at.passed_over.get(writer.id, [])
+            loads = [each for each in self._loads(writer, 0) if each.sequence <= last]
+            loads = self._due([load for load in loads if load.sequence not in left])
+            starts = (n for n, load in enumerate(loads) if load.stands_alone and not keeps_all)
+            taken[writer] = loads[max(starts, default=0) :]
+        return taken
+
+    def has_taken_withdrawn(self, positions: Mapping[int, int]) -> bool:
+        """Only the latest load can be undone, so a reader that took it still stands there."""
+        return any(positions.get(writer.id) in self._book.withdrawn_of(writer.id) for writer in self.writers)
 
     def deliveries(self, loads: Mapping[Writer, list[Load]]) -> list[Delivery]:
         """In order, and without the loads whose files a later one has replaced."""

@@ -198,6 +198,8 @@ class Task(_Inherited):
     degree_of_copy_parallelism: int = Field(4, ge=1, le=256)
     """How many chunks of one load may be read at once."""
     water_mark: WaterMark | None = None
+    verify_schedule: str | None = None
+    """When to compare what it has delivered with its source. A difference notifies its recipients."""
     task_master_json: Annotated[dict[str, JsonValue], BeforeValidator(_json_object)] = Field(
         default_factory=dict
     )

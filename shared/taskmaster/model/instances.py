@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Field, JsonValue
 
 from taskmaster.model.base import Value
+from taskmaster.model.checks import Check, Report
 from taskmaster.model.loads import PendingLoad
 
 NEVER = datetime(9999, 1, 1, tzinfo=UTC)
@@ -109,6 +110,9 @@ class Instance(Value):
     """Set for a manual run: the id of its first instance. The others follow without a gap."""
     backfill_id: int | None = None
     started_by: str | None = None
+    check: Check | None = None
+    """It checks its task's loads. It holds no dependant, and its end says nothing of the task."""
+    report: Report | None = None
     parameters: dict[str, JsonValue] = Field(default_factory=dict)
     force: bool = False
     """It may replace the output of a later slot."""
@@ -233,6 +237,9 @@ class Cursor(Value):
     """Under Run Once Only. Switching its flow or a system off and on must not run it again."""
     durations: tuple[float, ...] = ()
     """Of its last few successful attempts, in seconds."""
+    verify_rule: str = ""
+    """What `verify_at` was worked out from."""
+    verify_at: datetime = NEVER
 
     @property
     def has_succeeded(self) -> bool:
@@ -267,3 +274,4 @@ class Outcome(Value):
     rows: int | None = None
     message: str = ""
     may_retry: bool = True
+    report: Report | None = None

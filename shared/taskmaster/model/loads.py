@@ -52,6 +52,11 @@ class Load(Value):
     """Of a Delta table, before the load and after it."""
     warning: str = ""
     rejects: StagedFile | None = None
+    taken: dict[int, int] = Field(default_factory=dict)
+    """For each upstream task, the last of its loads that had been taken with this one."""
+    is_repair: bool = False
+    """An increment of this kind has the change columns if it deletes rows."""
+    is_withdrawn: bool = False
 
     @property
     def place(self) -> tuple[str, ...]:
@@ -97,6 +102,17 @@ class Reading(Value):
     """Of the columns of text files."""
 
 
+class Standing(Value):
+    """How far a task had read before a load."""
+
+    instance_id: int
+    """Of that load."""
+    mark: str | None
+    mark_basis: str
+    hashes: str | None
+    reading: Reading | None
+
+
 class LoadState(Value):
     """A data task's progress."""
 
@@ -114,5 +130,18 @@ class LoadState(Value):
     hashes: str | None = None
     """The blob that records which rows inside the look-back were delivered."""
     reading: Reading | None = None
+    before: Standing | None = None
+    """What undoing its latest load goes back to."""
+    withdrawn: tuple[int, ...] = ()
+    """The loads that were undone."""
     resets: int = 0
     """How often a person has reset it. A reader of load logs then starts from their beginning."""
+
+    def standing(self, instance_id: int) -> Standing:
+        return Standing(
+            instance_id=instance_id,
+            mark=self.mark,
+            mark_basis=self.mark_basis,
+            hashes=self.hashes,
+            reading=self.reading,
+        )

@@ -162,8 +162,8 @@ def _select(state: State, request: StartBackfill) -> tuple[str, str, list[Resolv
     if marked := [f"'{task.path}'" for task in tasks or every if task.spec.water_mark]:
         raise Refused(
             f"A task with a water mark reads on from its mark and not by slot, so it cannot be backfilled: "
-            f"{some(marked, most=5)}. Mending its rows is a job for `taskmaster repair`. Until that command "
-            "exists, `taskmaster watermark set` makes it read again from a point."
+            f"{some(marked, most=5)}. `taskmaster repair PATH` delivers the rows that are missing or "
+            "wrong, whenever they date from."
         )
     if not tasks:
         reasons = some([f"'{each.task}': {each.reason}" for each in left_out], "; ", most=3)

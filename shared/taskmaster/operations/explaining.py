@@ -70,7 +70,7 @@ def explain_path(app: App, caller: Caller, request: PathQuery) -> Explanation:
     for reason in explanation.reasons:
         is_first = all(other.task != reason.task for other in reasons)
         task = tasks[reason.task] if is_first and not reason.depth else None
-        if task and (last := next(app.history.instances(task.id), None)):
+        if task and (last := next((i for i in app.history.instances(task.id) if not i.check), None)):
             told = _ended(last, task.zone).but(task=task.path, instance_id=None)
             reasons.append(told.but(reason=f"has no open instance; its last ({last.id}) {told.reason}"))
             releases += [told.release] if told.release else []
@@ -97,7 +97,7 @@ def explain_instance(app: App, caller: Caller, request: OfInstance) -> Explanati
 
 def _ended(instance: Instance, zone: str) -> Reason:
     ended_at: datetime = instance.ended_at or instance.slot
-    needs_mending = instance.status not in (*COMPLETED, Status.SKIPPED)
+    needs_mending = instance.status not in (*COMPLETED, Status.SKIPPED) and not instance.check
     return Reason(
         depth=0,
         task=instance.task,

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from taskmaster.app import App
 from taskmaster.model.audit import Caller
 from taskmaster.model.base import Duration, Value, one_of
+from taskmaster.model.checks import Check
 from taskmaster.model.definitions import Group, Task
 from taskmaster.model.errors import NotFound
 from taskmaster.model.instances import ACTIVE, COMPLETED, Execution, Instance, LogLine, Status
@@ -45,6 +46,8 @@ class InstanceView(Value):
     started_by: str | None
     deadline: datetime | None
     parameters: dict[str, JsonValue]
+    check: Check | None = None
+    """Set for a verify, repair or undo."""
 
 
 class InstanceFilter(Value):
@@ -185,7 +188,7 @@ def no_instance(id: int) -> str:
     return f"There is no instance {id}. `taskmaster instances` lists them."
 
 
-def _find(app: App, id: int) -> tuple[Instance, InstanceView]:
+def find_instance(app: App, id: int) -> tuple[Instance, InstanceView]:
     with app.store.read() as state:
         if instance := state.instances.get(id):
             return instance, view(instance, (state, app.store.clock()))
@@ -197,13 +200,13 @@ def _find(app: App, id: int) -> tuple[Instance, InstanceView]:
 @use_case("GET", "/instances/{Id}", Permission.READ)
 def get_instance(app: App, caller: Caller, request: OfInstance) -> InstanceView:
     """Reads one instance."""
-    return _find(app, request.id)[1]
+    return find_instance(app, request.id)[1]
 
 
 @use_case("GET", "/instances/{Id}/executions", Permission.READ)
 def list_executions(app: App, caller: Caller, request: OfInstance) -> Items[Execution]:
     """Lists an instance's attempts in order, the running one included."""
-    instance, _ = _find(app, request.id)
+    instance, _ = find_instance(app, request.id)
     past = list(islice(app.history.executions(instance.id), instance.attempts))
     if (attempt := instance.current_attempt) and all(e.attempt != instance.attempts for e in past):
         past.append(execution_of(instance, attempt))
@@ -213,7 +216,7 @@ def list_executions(app: App, caller: Caller, request: OfInstance) -> Items[Exec
 @use_case("GET", "/instances/{Id}/executions/{Attempt}/log", Permission.READ)
 def get_log(app: App, caller: Caller, request: OfExecution) -> Items[LogLine]:
     """Reads an attempt's log. While it runs, the log is a few seconds behind at most."""
-    instance, _ = _find(app, request.id)
+    instance, _ = find_instance(app, request.id)
     if request.attempt > instance.attempts:
         raise NotFound(
             f"Instance {instance.id} has no attempt {request.attempt}; it has had {instance.attempts}."

@@ -4,6 +4,7 @@ from typing import Any
 
 from taskmaster.operations import (
     backfills,
+    checking,
     deployment,
     documents,
     dry_runs,
@@ -47,6 +48,7 @@ _PLACES = (
     pauses,
     documents,
     marks,
+    checking,
     notifications,
     deployment,
 )

@@ -78,12 +78,12 @@ def _ended(txn: Transaction, instance: Instance) -> None:
         txn.set("watches", key, None)
     if (task := _task(txn.state, instance.task_id)) is None:
         return
-    if instance.gave_up:
+    if instance.gave_up and not (instance.check and instance.started_by):  # Whoever asked has the answer.
         note = " (It ended as Warning, so its dependants go on.)" * (instance.status is Status.WARNING)
         alert = Alert(
             at=txn.now,
             subject=task.path,
-            message=instance.message + note,
+            message="Verification failed. " * bool(instance.check) + instance.message + note,
             instance_id=instance.id,
             slot=instance.slot,
         )
@@ -98,6 +98,8 @@ def _ended(txn: Transaction, instance: Instance) -> None:
 
 def makes_up_for(task: ResolvedTask, completed: Instance, watch: Watch) -> bool:
     """Whether this success meets the deadline that is watched."""
+    if completed.check:
+        return False
     stands_alone = task.runs_every_slot and not watch.is_manual
     if completed.id == watch.instance_id or (completed.slot == watch.slot and not completed.run_id):
         return True

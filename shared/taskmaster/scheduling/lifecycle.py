@@ -144,12 +144,22 @@ def wait_for_file(txn: Transaction, claimed: Instance, file_wait: FileWait, unti
 
 def finish(txn: Transaction, claimed: Instance, outcome: Outcome) -> None:
     instance = end_execution(txn, txn.held(claimed), outcome)
+    if outcome.report:
+        instance = instance.but(report=outcome.report)
     if outcome.status is Status.SKIPPED:
         close(txn, instance, outcome.status, outcome.message)
         return
     if outcome.status not in COMPLETED:
         fail(txn, instance, outcome)
         return
+    if not instance.check:
+        _note_duration(txn, instance)
+    if instance.pending:
+        txn.record_load(instance.task_id, instance.pending.load)
+    close(txn, instance, outcome.status, outcome.message, rows=outcome.rows)
+
+
+def _note_duration(txn: Transaction, instance: Instance) -> None:
     assert instance.attempt
     cursor, seconds = (
         txn.state.cursor(instance.task_id),
@@ -157,9 +167,6 @@ def finish(txn: Transaction, claimed: Instance, outcome: Outcome) -> None:
     )
     durations = (*cursor.durations, round(max(seconds, 0), 3))[-_DURATIONS_KEPT:]
     txn.put_cursor(instance.task_id, cursor.but(durations=durations))
-    if instance.pending:
-        txn.record_load(instance.task_id, instance.pending.load)
-    close(txn, instance, outcome.status, outcome.message, rows=outcome.rows)
 
 
 def timed_out(task: ResolvedTask) -> Outcome:
@@ -191,9 +198,8 @@ def fail(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
         return
     task = txn.state.catalog.task(instance.task_id)
     failed = instance.but(failures=instance.failures + 1, message=outcome.message, file_wait=None)
-    may_retry = (
-        outcome.may_retry and not (instance.exhausted or instance.stop) and failed.failures <= task.max_repeat
-    )
+    repeats = 0 if instance.check and instance.started_by else task.max_repeat  # Somebody is waiting.
+    may_retry = outcome.may_retry and not (instance.exhausted or instance.stop) and failed.failures <= repeats
     if instance.pending:
         # Its load may have taken effect, so Failed could be untrue. It goes on until that is known.
         pause = _backing_off(timedelta(seconds=1), instance.failures)
@@ -207,7 +213,7 @@ def fail(txn: Transaction, instance: Instance, outcome: Outcome) -> None:
 
 
 def give_up(txn: Transaction, instance: Instance, message: str) -> None:
-    warns = txn.state.catalog.task(instance.task_id).warns_after_repeats
+    warns = txn.state.catalog.task(instance.task_id).warns_after_repeats and not instance.check
     close(txn, instance, Status.WARNING if warns else Status.FAILED, message, gave_up=True)
 
 
@@ -248,7 +254,7 @@ def close(
         file_wait=None,
     )
     txn.close(ended)
-    if instance.task_id in txn.state.catalog.by_id:
+    if instance.task_id in txn.state.catalog.by_id and not instance.check:
         setbacks.note(txn, ended)
 
 

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 
 from taskmaster.model.instances import NEVER, Status
-from taskmaster.scheduling import lifecycle, planning
+from taskmaster.scheduling import lifecycle, planning, verifications
 from taskmaster.store.state import State
 from taskmaster.store.transaction import Transaction
 
@@ -28,6 +28,7 @@ def tick(txn: Transaction, lease: timedelta, plan: bool) -> bool:
             txn.put(instance.but(due=None))
     if plan:
         forget_start_keys(txn)
+        verifications.open_due(txn)
     return plan and planning.open_due_slots(txn)
 
 
@@ -39,5 +40,5 @@ def forget_start_keys(txn: Transaction) -> None:
 
 def next_due(state: State, plan: bool) -> datetime:
     """When `tick` next has something to do."""
-    heads = state.timers[:1] + (state.slots[:1] if plan else [])
+    heads = state.timers[:1] + (state.slots[:1] + state.verifications[:1] if plan else [])
     return min((at for at, _ in heads), default=NEVER)

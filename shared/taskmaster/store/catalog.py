@@ -26,7 +26,7 @@ def references(spec: Definition) -> list[Reference]:
         found.append(("Flow", spec.flow))
         found += [("Group", path) for path in spec.upstream_paths()]
     if isinstance(spec, Task):
-        found += [("Group", f"{spec.flow}/{spec.group}")]
+        found += [("Group", f"{spec.flow}/{spec.group}"), ("Schedule", spec.verify_schedule)]
         found += [("System", spec.source_system), ("System", spec.target_system)]
         found += [("System", name) for name in spec.source_systems.values()]
         found += [("System", spec.wait_for_file.system if spec.wait_for_file else None)]
@@ -118,6 +118,7 @@ class Catalog:
         spec = task.spec
         flow, group = self.get("Flow", spec.flow), self.get("Group", f"{spec.flow}/{spec.group}")
         schedule = self.find("Schedule", inherited("schedule", spec, group.spec, flow.spec))
+        verified = self.find("Schedule", spec.verify_schedule)
         return ResolvedTask(
             id=task.id,
             revision=task.revision,
@@ -130,4 +131,5 @@ class Catalog:
             file_system=self.find("System", spec.wait_for_file.system if spec.wait_for_file else None),
             rule=self.rule(schedule) if schedule else None,
             sources={alias: self.get("System", name) for alias, name in spec.source_systems.items()},
+            verify_rule=self.rule(verified) if verified else None,
         )

@@ -60,6 +60,8 @@ class State:
         """Instances by `due`."""
         self.slots: list[tuple[datetime, int]] = []
         """Tasks by the next slot to open."""
+        self.verifications: list[tuple[datetime, int]] = []
+        """Tasks by the next slot of their VerifySchedule."""
         self.watch_times: list[tuple[datetime, str]] = []
         self._watches_by_task: dict[int, dict[str, Watch]] = {}
         self.active: dict[int, Instance] = {}
@@ -147,6 +149,8 @@ class State:
             for cursor, present in ((old, False), (value, True)):
                 if cursor and cursor.rule and not cursor.is_full and cursor.next_slot != NEVER:
                     _sort_in(self.slots, (cursor.next_slot, key), present)
+                if cursor and cursor.verify_at != NEVER:
+                    _sort_in(self.verifications, (cursor.verify_at, key), present)
         elif section == "watches":
             for watch, present in ((old, False), (value, True)):
                 if watch:

@@ -115,7 +115,7 @@ class Transaction:
 
     def move_mark(self, task_id: int, mark: str | None, basis: str, hashes: str | None, by: str) -> None:
         old = self.state.load_state(task_id)
-        new = old.but(mark=mark, mark_basis=basis, hashes=hashes)
+        new = old.but(mark=mark, mark_basis=basis, hashes=hashes, before=None)
         if (mark, basis) != (old.mark, old.mark_basis):
             new = new.but(mark_revision=old.mark_revision + 1, mark_changed_at=self.now)
             self._revise(

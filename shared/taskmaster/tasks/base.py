@@ -2,15 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
 
 from pydantic import JsonValue
 
 from taskmaster.loads.book import LoadBook
+from taskmaster.loads.checking.undo import Rereading
+from taskmaster.model.checks import Action, Report
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Instance, Outcome, Parts
+from taskmaster.model.loads import Load, Standing
 from taskmaster.model.placeholders import Placeholders
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, SystemKind
@@ -64,6 +67,10 @@ class Context(Scope):
 
     instance: Instance
     book: LoadBook
+
+    def as_for(self, load: Load) -> "Context":
+        """With the placeholders of the slot and the parameters that made a load."""
+        return replace(self, placeholders=self.task.placeholders(load.slot, self.book.parameters_of(load)))
 
 
 class TaskType(ABC, Generic[S]):
@@ -119,6 +126,23 @@ class TaskType(ABC, Generic[S]):
     def gather(self, context: Context, settings: S, plan: JsonValue, results: list[JsonValue]) -> Outcome:
         """For a type that splits: the last step, given the parts' results in order."""
         raise NotImplementedError
+
+    def cannot(self, action: Action, task: ResolvedTask, settings: S) -> str:
+        """Why the task's loads cannot be checked in this way, or empty."""
+        done = {"Verify": "verified", "Repair": "repaired", "Undo": "undone"}[action]
+        return f"a {task.spec.type} task cannot be {done}"
+
+    def verify(self, context: Context, settings: S) -> Report:
+        raise NotImplementedError
+
+    def repair(self, context: Context, settings: S, dry_run: bool) -> Outcome:
+        raise NotImplementedError
+
+    def require_replay(self, context: Context, settings: S, load: Load, rewind: Standing | None) -> None:
+        """Raises Permanent if, after an undo, the next run could not do the load again."""
+
+    def rereading(self, settings: S) -> Rereading:
+        return "Mends"
 
     def retire(self, task: ResolvedTask, owner: str, connections: Connections) -> None:
         """Removes what the task keeps at its source. Called before it is deleted or pointed elsewhere."""

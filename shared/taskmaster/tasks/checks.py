@@ -32,6 +32,10 @@ def problems_of(task: ResolvedTask) -> Iterator[Problem]:
             yield Problem(("WaitForFile", "System"), "name the storage system in which the file will be")
         if not awaited.files:
             yield Problem(("WaitForFile", "Pattern"), "name the file to wait for, like in/{bizdate}/*.csv")
+    if task.verify_rule and (why := task_type.cannot("Verify", task, settings)):
+        yield Problem(("VerifySchedule",), f"{why}; remove it")
+    elif task.verify_rule and task.verify_rule.is_once:
+        yield Problem(("VerifySchedule",), "name a schedule that repeats, or use `taskmaster verify`")
     has_mark = task_type.mark_basis(task.spec, settings) is not None
     values = task.placeholders(_ANY_SLOT, dict.fromkeys(names.parameters, "x"))
     for template in templates_of(task):

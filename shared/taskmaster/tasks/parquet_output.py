@@ -1,10 +1,12 @@
 """What the task types that write a database's rows to Parquet share."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from taskmaster.model.base import one_of
+from taskmaster.model.checks import Action, Report
 from taskmaster.model.instances import Outcome
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.tasks.base import Context, Scope, TaskType
@@ -12,6 +14,8 @@ from taskmaster.tasks.filling import Template, fill_path
 from taskmaster.tasks.settings import Flag, OutputFiles, OutputName, Settings
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.sql.database import Database
+    from taskmaster.loads.checking.origins import Origin
     from taskmaster.loads.extract import Extract
     from taskmaster.loads.to_storage import Destination, StorageLoad
     from taskmaster.tasks.dry_run import DryRun
@@ -46,6 +50,28 @@ class ParquetOutput(TaskType[S]):
         is_numbered = self.mark_basis(dry.task.spec, settings) is not None
         dry.writes(dry.target, *self._files(dry, settings), is_numbered=is_numbered)
 
+    def cannot(self, action: Action, task: ResolvedTask, settings: Any) -> str:
+        has_mark = self.mark_basis(task.spec, settings) is not None
+        if action != "Undo" and has_mark and task.depends_on_slot:
+            return "its source depends on the slot, so no one read holds all that it has delivered"
+        if action == "Repair" and not has_mark:
+            return "it loads in full, so `taskmaster run` or `rerun` mends it"
+        return ""
+
+    @abstractmethod
+    def origin(self, context: Context, settings: Any, db: "Database") -> "Origin":
+        """All of the source, to verify against."""
+
+    def verify(self, context: Context, settings: Any) -> Report:
+        from taskmaster.tasks import extract_checks
+
+        return extract_checks.verify(self, context, settings)
+
+    def repair(self, context: Context, settings: Any, dry_run: bool) -> Outcome:
+        from taskmaster.tasks import extract_checks
+
+        return extract_checks.repair(self, context, settings, dry_run)
+
     def _files(self, scope: Scope, settings: Any) -> tuple[str, str | None]:
         schema_file = settings.target.schema_file_name
         return (
@@ -54,7 +80,10 @@ class ParquetOutput(TaskType[S]):
         )
 
     def load(
-        self, context: Context, settings: Any, open_extract: Callable[[], AbstractContextManager["Extract"]]
+        self,
+        context: Context,
+        settings: Any,
+        open_extract: Callable[[], AbstractContextManager["Extract | Outcome"]],
     ) -> Outcome:
         load, to = self.storage_load(context, settings)
         return load.run(to, open_extract)

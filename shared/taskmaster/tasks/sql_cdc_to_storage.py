@@ -9,8 +9,9 @@ from pydantic import Field
 from taskmaster.connectors.sql.names import TableName
 from taskmaster.model.base import one_of
 from taskmaster.model.definitions import Task
-from taskmaster.model.errors import Problem
+from taskmaster.model.errors import Permanent, Problem
 from taskmaster.model.instances import Outcome
+from taskmaster.model.loads import Load, Standing
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.systems import AnySystem, Odbc, SQLite
 from taskmaster.tasks.base import Context
@@ -19,6 +20,8 @@ from taskmaster.tasks.parquet_output import ParquetOutput, ParquetTarget
 from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.sql.database import Database
+    from taskmaster.loads.checking.origins import Origin
     from taskmaster.loads.extract import Extract
     from taskmaster.tasks.dry_run import DryRun
 
@@ -66,6 +69,25 @@ class SqlCdcToStorage(ParquetOutput[SqlCdcToStorageSettings]):
 
     def run(self, context: Context, settings: SqlCdcToStorageSettings) -> Outcome:
         return self.load(context, settings, lambda: self._extract(context, settings))
+
+    def origin(self, context: Context, settings: SqlCdcToStorageSettings, db: "Database") -> "Origin":
+        from taskmaster.loads.checking.origins import captured_origin
+
+        basis = self.mark_basis(context.task.spec, settings)
+        return captured_origin(context.book, db, _table(settings.source), basis, context.log.notice)
+
+    def require_replay(
+        self, context: Context, settings: SqlCdcToStorageSettings, load: Load, rewind: Standing | None
+    ) -> None:
+        from taskmaster.connectors.cdc.feeds import open_feed
+
+        if not (rewind and rewind.mark):
+            return
+        with context.connections.database(context.source) as db:
+            try:
+                open_feed(db, _table(settings.source), context.book.owner, rewind.mark, context.log.notice)
+            except Permanent as error:
+                raise Permanent(f"The source can no longer replay load {load.sequence}. {error}") from None
 
     def retire(self, task: ResolvedTask, owner: str, connections: Connections) -> None:
         from taskmaster.connectors.cdc.feeds import drop_feed

@@ -23,6 +23,7 @@ from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
     from taskmaster.connectors.sql.database import Database
+    from taskmaster.loads.checking.origins import Origin
     from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
     from taskmaster.tasks.dry_run import DryRun
 
@@ -177,6 +178,18 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
         with suppress(Exception):  # Else the next load sweeps them away.
             load.clear(to)
         return outcome
+
+    def origin(self, context: Context, settings: SqlToStorageSettings, db: "Database") -> "Origin":
+        from taskmaster.loads.checking.origins import marked_origin, whole_origin
+        from taskmaster.loads.sql_query import describe
+
+        source, task = settings.source, context.task.spec
+        mark, basis = _mark(task, source), self.mark_basis(task, settings)
+        relation, columns = describe(db, _table(context, source), _query(context, source, db), mark)
+        if mark and basis:
+            return marked_origin(context.book, db, relation, columns, mark, basis)
+        assert not callable(relation), "checked when the task was saved"
+        return whole_origin(db, relation, columns)
 
     @contextmanager
     def _extract(

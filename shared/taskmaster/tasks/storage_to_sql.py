@@ -4,9 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
+from taskmaster.loads.checking.undo import Rereading
+from taskmaster.model.checks import Action, Report
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
+from taskmaster.model.placeholders import uses_slot
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem
 from taskmaster.tasks.base import Context, Input, TaskType
@@ -54,3 +57,24 @@ class StorageToSql(TaskType[StorageToSqlSettings]):
         with settings.source.opened(context) as files:
             run = partial(settings.target.load, context, partial(ship, files))
             return with_rejects(context.book, files.blobs, files.rejects, run)
+
+    def cannot(self, action: Action, task: ResolvedTask, settings: StorageToSqlSettings) -> str:
+        target = settings.target
+        if action == "Undo":
+            return "a database keeps no earlier rows; undo the load that this task read"
+        if action == "Repair":
+            return "it takes its rows from files; `taskmaster watermark reset` makes it take them all again"
+        if any(target.users_sql.values()) or not target.generates_merge:
+            return "its own SQL or ReplaceWhere decides what its table holds"
+        is_dated = uses_slot(target.table_name, task.names.variables)
+        return "its table depends on the slot" if is_dated else ""
+
+    def verify(self, context: Context, settings: StorageToSqlSettings) -> Report:
+        from taskmaster.loads.checking.tables import verify_table
+
+        with settings.source.opened(context) as files, context.connections.database(context.target) as db:
+            return verify_table(files, db, settings.target.plan(context, db))
+
+    def rereading(self, settings: StorageToSqlSettings) -> Rereading:
+        target = settings.target
+        return "OwnSql" if not target.generates_merge else "Doubles" if target.mode == "Append" else "Mends"

@@ -7,10 +7,13 @@ from dataclasses import replace
 from posixpath import splitext
 from typing import TYPE_CHECKING
 
+from taskmaster.loads.checking.undo import Rereading
 from taskmaster.loads.file_names import SEQUENCE_DIGITS, root_of
+from taskmaster.model.checks import Action
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Permanent, Problem
 from taskmaster.model.instances import Outcome
+from taskmaster.model.loads import Load, Standing
 from taskmaster.model.placeholders import as_regex
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, StorageSystem
@@ -75,6 +78,19 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
             return with_rejects(
                 context.book, blobs, files.rejects, lambda: _convert(context, settings, files)
             )
+
+    def cannot(self, action: Action, task: ResolvedTask, settings: StorageToStorageSettings) -> str:
+        return "" if action == "Undo" else super().cannot(action, task, settings)
+
+    def require_replay(
+        self, context: Context, settings: StorageToStorageSettings, load: Load, rewind: Standing | None
+    ) -> None:
+        with settings.source.opened(context) as files:
+            files = replace(files, is_own=_own_files(context, settings))
+            files.require_replay(load)
+
+    def rereading(self, settings: StorageToStorageSettings) -> Rereading:
+        return "Doubles" if settings.target.mode == "Append" else "Mends"
 
 
 def _convert(context: Context, settings: StorageToStorageSettings, files: "FileInput") -> Outcome:

@@ -57,7 +57,7 @@ class TableTarget(TableModes):
 
     def templates(self, task: ResolvedTask) -> Iterator[Template]:
         yield Template(("Target", "TableName"), "name", self.table_name)
-        for key, sql in self._users_sql.items():
+        for key, sql in self.users_sql.items():
             yield Template(("Target", key), "sql", sql, task.target.spec if task.target else None)
 
     def describe(self, dry: "DryRun") -> None:
@@ -72,9 +72,7 @@ class TableTarget(TableModes):
                     dry.say("Note", f"There is no table {table} yet.")
                 elif db:
                     dry.say("Checked", f"The table {db.resolve(table)} exists.")
-        dry.makes(
-            dry.target, " ".join([table.name, self.staging_table_name or "", *self._users_sql.values()])
-        )
+        dry.makes(dry.target, " ".join([table.name, self.staging_table_name or "", *self.users_sql.values()]))
 
     def load(
         self,
@@ -87,13 +85,13 @@ class TableTarget(TableModes):
         if self.merge_sql and self.generates_merge:
             context.log.notice("MergeSQL is not used while AutoGenerateMerge is true.")
         load = SqlLoad(context.book, partial(context.connections.database, create=True), context.log.notice)
-        return load.run(context.task.target, self.table(context), partial(self._plan, context), ship)
+        return load.run(context.task.target, self.table(context), partial(self.plan, context), ship)
 
     def table(self, scope: Scope) -> TableName:
         return TableName(self.table_schema, fill_name(self.table_name, scope.placeholders))
 
     @property
-    def _users_sql(self) -> dict[str, str]:
+    def users_sql(self) -> dict[str, str]:
         return {
             "PreCopySQL": self.pre_copy_sql,
             "PostCopySQL": self.post_copy_sql,
@@ -103,10 +101,10 @@ class TableTarget(TableModes):
 
     def _filled_sql(self, scope: Scope, db: "Database | None") -> dict[str, str]:
         return {
-            key: fill_sql(sql, scope.placeholders, scope.target, db) for key, sql in self._users_sql.items()
+            key: fill_sql(sql, scope.placeholders, scope.target, db) for key, sql in self.users_sql.items()
         }
 
-    def _plan(self, scope: Scope, db: "Database") -> "TargetPlan":
+    def plan(self, scope: Scope, db: "Database") -> "TargetPlan":
         from taskmaster.connectors.sql.target import TargetPlan
 
         staging, sql = self.staging_table_name, self._filled_sql(scope, db)

@@ -19,6 +19,7 @@ from taskmaster.scheduling import lifecycle, splits
 from taskmaster.store.store import Store
 from taskmaster.store.transaction import Transaction
 from taskmaster.tasks.base import Context, TaskType
+from taskmaster.tasks.checking import run_check
 from taskmaster.tasks.connections import Connections
 from taskmaster.tasks.file_wait import LookAgain, awaited_by, look
 from taskmaster.tasks.log import Log
@@ -110,6 +111,8 @@ class RunningAttempt:
         task_type, values = TASK_TYPES[task.spec.type], task.placeholders(instance.slot, instance.parameters)
         context = Context(task, values, self.log, self._connections, instance, self._book)
         settings = task_type.parse(task.spec)
+        if instance.check:
+            return run_check(context, task_type, settings, instance.check)
         if instance.part or (instance.split and not instance.pending):
             return self._go_on(task_type, context, settings)
         if parameters := task.names.defaults | instance.parameters:

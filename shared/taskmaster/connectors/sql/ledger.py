@@ -69,6 +69,10 @@ class Ledger:
             raise Superseded(f"A later attempt has taken over the load into {self._target}.")
         return row[1]
 
+    def receipt(self) -> str | None:
+        row = self._row() if self._db.find(self._table) else None
+        return row[1] if row else None
+
     def _row(self) -> tuple[int, str | None] | None:
         sql = f"SELECT {self._fence_column}, {self._receipt} FROM {self._name} WHERE {self._mine}"
         # Where keys are not enforced, two attempts may each have made the row.

@@ -12,6 +12,7 @@ from taskmaster.tasks.registry import TASK_TYPES, check_task
 _NAMED: tuple[tuple[str, str, Kind], ...] = (
     ("calendar", "Calendar", "Calendar"),
     ("schedule", "Schedule", "Schedule"),
+    ("verify_schedule", "VerifySchedule", "Schedule"),
     ("source_system", "SourceSystem", "System"),
     ("target_system", "TargetSystem", "System"),
 )

@@ -1,0 +1,114 @@
+from taskmaster.backends.embedded.blobs import FolderBlobs
+from taskmaster.model.errors import Transient
+from taskmaster.operations.instances import list_loads
+from taskmaster.operations.marks import set_mark
+from tests.support.checks import check, refusal
+from tests.support.delta import rows_of, table_of, to_delta
+from tests.support.lab import extract, merge
+
+ITEMS = "select item from orders order by 1"
+
+
+def two_loads(lab, **target):
+    """The reader has taken the first. The second has a late row and a new one."""
+    lab.define(extract(mark="DateTime"), merge(target=target))
+    lab.go_through("extract", "merge")
+    mark = lab.mark()
+    lab.shop(f"insert into orders (item, changed) values ('late', '{mark}'), ('new', '2026-03-01')")
+    lab.go("extract")
+    return mark
+
+
+def test_the_next_run_does_an_undone_load_again_under_a_new_number(lab, orders):
+    mark = two_loads(lab)
+    assert lab.go("extract")["Rows"] == 0
+    assert "has not read it" in check(lab, "undo", DryRun=True).report.notes[-1]
+    assert "latest load is now 2" in refusal(lab, "undo", Sequence=1)
+    check(lab, "undo", Sequence=2)
+    assert (lab.mark(), lab.go("merge")["Rows"]) == (mark, 0)
+    assert "no longer known" in refusal(lab, "undo")
+    assert (lab.go("extract")["Rows"], lab.go("merge")["Rows"]) == (2, 2)
+    assert lab.files() == ["orders/orders.0000000001.parquet", "orders/orders.0000000003.parquet"]
+    loads = lab.call(list_loads, Id=lab.id_of("f/g/extract")).items
+    assert [load.is_withdrawn for load in loads] == [False, True, False]
+
+
+def test_a_keyless_reader_that_took_the_load_does_not_double_its_rows(lab, keyless):
+    two_loads(lab)
+    lab.go("merge")
+    assert "has read it, in its load 2" in check(lab, "undo").report.notes[-1]
+    assert "undone" in check(lab, "verify", "merge").report.notes[0]
+    lab.go_through("extract", "merge")
+    assert lab.warehouse(ITEMS) == lab.shop(ITEMS)
+
+
+def test_a_repair_after_the_undo_does_not_make_a_reader_replace_its_rows_with_a_part(lab, orders):
+    two_loads(lab)
+    lab.go("merge")
+    check(lab, "undo")
+    lab.shop("delete from orders where id = 1")
+    check(lab, "repair")
+    lab.go_through("extract", "merge")
+    assert lab.warehouse(ITEMS) == lab.shop(ITEMS)
+
+
+def test_it_is_refused_once_an_appending_reader_has_the_rows_or_the_mark_was_set(lab, orders):
+    two_loads(lab, Mode="Append")
+    lab.go("merge")
+    assert "would hold the rows twice" in refusal(lab, "undo")
+    lab.call(set_mark, Id=lab.id_of("f/g/extract"), Value="2026-05-01")
+    assert "mark was set" in refusal(lab, "undo")
+    assert len(lab.files()) == 2
+
+
+def test_a_full_load_is_undone_only_if_it_replaced_no_other(lab, orders):
+    lab.define(extract())
+    lab.go("extract")
+    check(lab, "undo")
+    assert lab.files() == []
+    assert "no load" in refusal(lab, "undo")
+    lab.go_through("extract", "extract")
+    assert "was not kept" in refusal(lab, "undo")
+
+
+def test_a_conversion_is_undone_while_its_files_are_there(lab, orders):
+    convert = merge("convert", target={"RelativePath": "copy", "DataFileName": "orders.csv"})
+    two_loads(lab)
+    lab.define(extract(mark="DateTime"), convert | {"Type": "StorageToStorage", "TargetSystem": "lake"})
+    lab.go("convert")
+    check(lab, "undo", "convert")
+    assert lab.go("convert")["Rows"] == 6
+    (lab.lake / "orders/orders.0000000002.parquet").unlink()
+    assert "0000000002.parquet is gone" in refusal(lab, "undo", "convert")
+
+
+def test_an_undo_that_breaks_off_after_its_decision_is_finished(lab, orders, monkeypatch):
+    mark, real = two_loads(lab), FolderBlobs.delete
+
+    def fail_once(*args):
+        monkeypatch.setattr(FolderBlobs, "delete", real)
+        raise Transient("broken off")
+
+    monkeypatch.setattr(FolderBlobs, "delete", fail_once)
+    assert check(lab, "undo").message == "Withdrew load 2, of 2 rows."
+    assert (lab.mark(), lab.files()) == (mark, ["orders/orders.0000000001.parquet"])
+
+
+def test_a_delta_table_gets_its_rows_back_and_takes_a_repair(lab, orders):
+    two_loads(lab)
+    lab.define(
+        extract(mark="DateTime"),
+        to_delta(source={"RelativePath": "orders", "DataFileName": "orders.parquet"}),
+    )
+    lab.go("delta")
+    before = rows_of(lab, "item")
+    lab.shop("delete from orders where id = 1")
+    check(lab, "repair")
+    lab.go("delta")
+    assert rows_of(lab, "item") == lab.shop(ITEMS) != before
+    check(lab, "undo", "delta")
+    assert rows_of(lab, "item") == before
+    lab.go("delta")
+    assert rows_of(lab, "item") == lab.shop(ITEMS)
+    table_of(lab).delete("id = 2")
+    assert "written to since" in refusal(lab, "undo", "delta")
