@@ -16,7 +16,7 @@ from taskmaster.scheduling import actions, forecast, lifecycle, timers
 from taskmaster.scheduling.blocker import GRAVITY
 from taskmaster.scheduling.blockers import blockers
 from taskmaster.scheduling.why import why
-from tests.scheduling.world import World
+from tests.scheduling.world import RestlessWorld, World
 from tests.support.scheduler import LEASE
 
 SEEDS = range(int(os.environ.get("TASKMASTER_TEST_SEEDS", 12)))
@@ -190,6 +190,16 @@ def follow_advice(world):
         world.any.start(path.rpartition("/")[2])
 
 
+def check_that_advice_clears_all(world, through, duration_of):
+    for _ in range(12):
+        if not (left := [i for i in world.first.open() if i.slot <= through]):
+            break
+        follow_advice(world)
+        play_out(world, world.clock() + timedelta(hours=5), duration_of)
+        check_at_rest(world)
+    assert [(i, world.first.why(i)) for i in left[:3]] == []
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_whatever_happens_the_rules_hold_and_the_explanations_are_true(env, seed):
     with closing(World(env, seed)) as world:
@@ -213,12 +223,16 @@ def test_whatever_happens_the_rules_hold_and_the_explanations_are_true(env, seed
             id: times for id, times in happened.items() if referee.all[id].ended_at
         }
 
-        # Following the advice leaves nothing behind.
-        for _ in range(12):
-            if not (left := [i for i in world.first.open() if i.slot <= stormy_until]):
-                break
-            follow_advice(world)
-            play_out(world, world.clock() + timedelta(hours=5), duration_of)
-            check_at_rest(world)
-        assert [(i, world.first.why(i)) for i in left[:3]] == []
+        check_that_advice_clears_all(world, stormy_until, duration_of)
         assert referee.starts > 0
+
+
+@pytest.mark.parametrize("seed", SEEDS[::2])
+def test_definitions_that_change_under_open_instances_leave_nothing_stuck(env, seed):
+    with closing(RestlessWorld(env, seed)) as world:
+        world.define()
+        for _ in range(120):
+            world.step()
+            check_at_rest(world)
+        world.any.transact(lambda txn: [lifecycle.renew(txn, i, LEASE * 10**6) for i in world.running])
+        check_that_advice_clears_all(world, world.clock(), lambda _: timedelta(minutes=2))

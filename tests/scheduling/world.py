@@ -177,3 +177,34 @@ class World:
             )
 
         self.any.transact(backfill)
+
+
+class RestlessWorld(World):
+    """Its tasks are also switched off, rescheduled, linked anew and deleted while they are at work."""
+
+    def step(self):
+        if self.rng.random() < 0.12:
+            self.reshape()
+        else:
+            super().step()
+
+    def reshape(self):
+        rng = self.rng
+        task = self.tasks[number := rng.randrange(len(self.tasks))]
+        links = [{"task": f"{other['group']}/{other['name']}"} for other in self.tasks[:number]]
+        task |= rng.choice(
+            [
+                {"is_active": False},
+                {"is_active": True},
+                {"is_active": True},
+                {"schedule": rng.choice([*SCHEDULES, "Run Once Only", None])},
+                {"catch_up": rng.choice(["All", "Latest"])},
+                {"multiday_mode": rng.choice(["Parallel", "Serial", "Consumed", "FullyProcessed"])},
+                {"depends_on": rng.sample(links, min(len(links), 2))},
+                {"end_date": rng.choice([None, (self.clock() + timedelta(hours=2)).date()])},
+            ]
+        )
+        self.define()
+        if len(self.tasks) > 3 and rng.random() < 0.1:
+            name = self.tasks.pop()["name"]
+            self.any.transact(lambda txn: txn.delete(Scheduler.task(txn.state, name).id, "test"))
