@@ -190,3 +190,20 @@ def test_a_task_takes_a_runtime_that_both_its_systems_allow(scheduler):
     scheduler.define({"name": "a", "source_system": "shop", "target_system": "lake"}, systems=systems)
     scheduler.start("a")
     assert scheduler.open("a")[0].queue == "attic-work"
+
+
+def test_a_multiday_mode_lets_the_slot_through_that_makes_up_for_a_skipped_one(scheduler):
+    scheduler.define(
+        {"name": "a", "catch_up": "All"},
+        {"name": "b", "catch_up": "Latest", "depends_on": "a"},
+        {"name": "c", "catch_up": "All", "depends_on": "b"},
+        flow={"schedule": "Every Hour", "multiday_mode": "FullyProcessed"},
+    )
+    scheduler.advance(hours=1)
+    failed = scheduler.run("a", Status.FAILED)
+    scheduler.advance(hours=1)
+    scheduler.act(actions.rerun, failed)
+    for name in "aabcc":
+        scheduler.run(name)
+    assert scheduler.open() == []
+    assert scheduler.statuses("b") == ["Skipped", "Succeeded"]
