@@ -41,6 +41,10 @@ class ToParquet(Extract):
     @abstractmethod
     def _batches(self) -> Iterator[pa.RecordBatch]: ...
 
+    def rows(self) -> tuple[list[Column], Iterator[pa.RecordBatch]]:
+        """For a load that takes the rows themselves, in place of `write`."""
+        return self._columns, self._batches()
+
     def use_plain_names(self) -> None:
         self._written_as = [replace(column, name=plain_name(column.name)) for column in self._columns]
         names = [column.name for column in self._written_as]

@@ -12,8 +12,8 @@ from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.database import Database, Stored, TableName
 from taskmaster.connectors.sql.plan import choose_key, choose_mode
 from taskmaster.connectors.sql.target import SqlTarget, TargetPlan
-from taskmaster.loads.book import LoadBook, outcome_of
-from taskmaster.loads.extract import until_cancelled
+from taskmaster.loads.book import LoadBook, Progress, outcome_of
+from taskmaster.loads.extract import Extract, until_cancelled
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, TaskmasterError
 from taskmaster.model.instances import Outcome
@@ -26,6 +26,8 @@ class Receipt(Position, extra="ignore"):
 
     format: int = 1
     fence: int = 0
+    progress: Progress | None = None
+    """The water mark that the load reached. The task's own is moved to it after the commit."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Shipment:
     batches: Iterator[pa.RecordBatch]
     positions: dict[int, int]
     passed_over: dict[int, list[int]] = field(default_factory=dict)
+    increment: Extract | None = None
+    """The water-marked read that the batches come from."""
 
 
 def replaces_all(plan: TargetPlan, existing: list[Column]) -> bool:
@@ -106,7 +110,13 @@ class TableLoad(ABC, Generic[T]):
                     book.decide(pending := PendingLoad(load=load.but(**details), fence=book.fence))
                     announced.append(pending)
 
-                self._commit(target, self._receipt(shipment).model_dump_json(), announce)
+                progress = shipment.increment.progress() if shipment.increment else None
+                self._commit(
+                    target, self._receipt(shipment).but(progress=progress).model_dump_json(), announce
+                )
+                if shipment.increment:
+                    book.decide(announced[-1], progress)
+                    shipment.increment.decided()
         except Exception:
             # A commit can fail after it has landed. If the target cannot say, the next attempt asks.
             with suppress(TaskmasterError):
@@ -126,7 +136,7 @@ class TableLoad(ABC, Generic[T]):
         return skipped if empties or replaces_all(plan, existing) else None
 
     def _described(self, system_id: int, table: TableName, shipment: Shipment, rows: int) -> Load:
-        return self._book.new_load(
+        load = self._book.new_load(
             self._book.state().sequence + 1,
             system_id,
             kind="Changes" if shipment.plan.changes else "Increment" if shipment.positions else "Full",
@@ -134,6 +144,10 @@ class TableLoad(ABC, Generic[T]):
             table=tuple(table),
             taken=shipment.positions,
         )
+        if not (read := shipment.increment):
+            return load
+        mark = self._book.state().mark
+        return load.but(kind="Increment", starts_over=read.starts_over, mark_from=mark, warning=read.warning)
 
     def _receipt(self, shipment: Shipment) -> Receipt:
         return Receipt(
@@ -149,6 +163,8 @@ class TableLoad(ABC, Generic[T]):
         with self._open(system, TableName(*pending.load.table)) as target:
             receipt = _parsed(self._bar(target, pending))
         if receipt and receipt.fence == pending.fence:
+            if receipt.progress:
+                self._book.decide(pending, receipt.progress)
             return True
         self._book.decide(None)
         return False

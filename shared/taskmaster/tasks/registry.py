@@ -16,6 +16,7 @@ from taskmaster.tasks.rest_to_storage import RestToStorage
 from taskmaster.tasks.settings import Settings
 from taskmaster.tasks.sql_cdc_to_storage import SqlCdcToStorage
 from taskmaster.tasks.sql_statement import SqlStatement
+from taskmaster.tasks.sql_to_sql import SqlToSql
 from taskmaster.tasks.sql_to_storage import SqlToStorage
 from taskmaster.tasks.storage_to_sql import StorageToSql
 from taskmaster.tasks.storage_to_storage import StorageToStorage
@@ -27,6 +28,7 @@ TASK_TYPES: dict[str, TaskType[Any]] = {
         StorageToSql,
         SqlToStorage,
         SqlCdcToStorage,
+        SqlToSql,
         SqlStatement,
         RestToStorage,
         CrossDatabaseSql,

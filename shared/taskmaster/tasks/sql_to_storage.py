@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
@@ -16,7 +16,7 @@ from taskmaster.model.instances import Outcome, Parts
 from taskmaster.model.loads import Chunk
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.systems import AnySystem
-from taskmaster.tasks.base import Context, Scope
+from taskmaster.tasks.base import Context, S, Scope, TaskType
 from taskmaster.tasks.filling import Template, fill_name, fill_sql
 from taskmaster.tasks.parquet_output import ParquetOutput, ParquetTarget
 from taskmaster.tasks.settings import Settings
@@ -86,21 +86,16 @@ def _query(scope: Scope, source: SqlSource, db: "Database | None", item: int = 1
     return fill_sql(sql, scope.placeholders, scope.source, db)
 
 
-class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
-    """Writes a table or a query to Parquet, whole or by water mark."""
+class SqlReader(TaskType[S]):
+    """What the task types that read a `SqlSource` share."""
 
-    settings = SqlToStorageSettings
     mark_types = ("DateTime", "BigInt", "rowversion")
 
-    def check(
-        self, task: Task, settings: SqlToStorageSettings, source: AnySystem | None
-    ) -> Iterator[Problem]:
+    def check(self, task: Task, settings: Any, source: AnySystem | None) -> Iterator[Problem]:
         given, here = settings.source, ("TaskMasterJson", "Source")
         used = [name for name in _MARK_PLACEHOLDERS if name in (given.extraction_sql or "")]
         if not (given.table_name or given.extraction_sql):
             yield Problem((*here, "TableName"), "give a TableName, or a query as ExtractionSQL")
-        elif not (given.table_name or settings.target.data_file_name):
-            yield Problem(("TaskMasterJson", "Target", "DataFileName"), "name the file, like orders.parquet")
         if given.chunk_size and given.has_own_chunks != ("<batchcount>" in (given.extraction_sql or "")):
             yield Problem((*here, "ExtractionSQL"), "use both <item> and <batchcount>, or neither")
         if given.incremental_type == "Watermark" and not task.water_mark:
@@ -113,11 +108,11 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
         elif set(used) - {"{incrementalField}"} and not given.table_name:
             yield Problem((*here, "TableName"), f"{used[-1]} needs a TableName, in which to find the mark")
 
-    def mark_basis(self, task: Task, settings: SqlToStorageSettings) -> str | None:
+    def mark_basis(self, task: Task, settings: Any) -> str | None:
         source, mark = settings.source, _mark(task, settings.source)
         return f"{'.'.join(filter(None, (source.table_name, mark.column)))} ({mark.type})" if mark else None
 
-    def templates(self, task: ResolvedTask, settings: SqlToStorageSettings) -> Iterator[Template]:
+    def templates(self, task: ResolvedTask, settings: Any) -> Iterator[Template]:
         source = settings.source
         yield Template(("Source", "TableName"), "name", source.table_name)
         yield Template(
@@ -128,7 +123,7 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
         )
         yield from super().templates(task, settings)
 
-    def describe(self, dry: "DryRun", settings: SqlToStorageSettings) -> None:
+    def describe_source(self, dry: "DryRun", settings: Any) -> None:
         from taskmaster.loads.chunks import chunk_key
         from taskmaster.loads.sql_query import describe
 
@@ -147,6 +142,59 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
                         require_name(mark.column, names, "water mark column", "the source")
                     if settings.source.chunk_size and not settings.source.has_own_chunks:
                         chunk_key(columns, settings.source.chunk_field)
+
+    @contextmanager
+    def extract(
+        self,
+        context: Context,
+        settings: Any,
+        planned: JsonValue = None,
+        key_range: str | None = None,
+    ) -> Iterator["FullExtract | MarkedExtract"]:
+        """Of the whole read; or by a plan, of one chunk or of the step that gathers them."""
+        from taskmaster.loads.chunks import ChunkPlan
+        from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
+        from taskmaster.loads.sql_query import describe
+
+        source, task, part = settings.source, context.task.spec, context.instance.part
+        mark, basis = _mark(task, source), self.mark_basis(task, settings)
+        table, plan = _table(context, source), ChunkPlan.model_validate(planned) if planned else None
+        with (
+            context.connections.database(context.source) as db,
+            TemporaryDirectory(prefix="taskmaster-") as scratch,
+        ):
+            sql = _query(context, source, db, *((part.number, plan.count) if part and plan else ()))
+            relation, columns = describe(db, table, sql, mark, plan.columns if plan else None)
+            extract: FullExtract | MarkedExtract
+            if mark and basis:
+                from taskmaster.loads.increment import Share
+
+                share = Share(plan.reached, key_range) if plan and plan.reached is not None else None
+                folder, notice = Path(scratch), context.log.notice
+                extract = MarkedExtract(
+                    context.book, db, relation, columns, mark, basis, table, folder, notice, share
+                )
+            else:
+                assert not callable(relation), "checked when the task was saved"
+                extract = FullExtract(context.book, db, relation, columns, key_range or "")
+            yield extract
+
+
+class SqlToStorage(SqlReader[SqlToStorageSettings], ParquetOutput[SqlToStorageSettings]):
+    """Writes a table or a query to Parquet, whole or by water mark."""
+
+    settings = SqlToStorageSettings
+
+    def check(
+        self, task: Task, settings: SqlToStorageSettings, source: AnySystem | None
+    ) -> Iterator[Problem]:
+        yield from super().check(task, settings, source)
+        given = settings.source
+        if given.extraction_sql and not (given.table_name or settings.target.data_file_name):
+            yield Problem(("TaskMasterJson", "Target", "DataFileName"), "name the file, like orders.parquet")
+
+    def describe(self, dry: "DryRun", settings: SqlToStorageSettings) -> None:
+        self.describe_source(dry, settings)
         if size := settings.source.chunk_size:
             most = dry.task.spec.degree_of_copy_parallelism
             dry.say("Note", f"Reads chunks of {size:,} rows, {most} at a time, each to a file NAME.chunk_N.")
@@ -200,32 +248,7 @@ class SqlToStorage(ParquetOutput[SqlToStorageSettings]):
         key_range: str | None = None,
         chunks: Sequence[Chunk] = (),
     ) -> Iterator["FullExtract | MarkedExtract"]:
-        """Of the whole read; or by a plan, of one chunk or of the step that gathers them."""
-        from taskmaster.loads.chunks import ChunkPlan
-        from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
-        from taskmaster.loads.sql_query import describe
-
-        source, task, part = settings.source, context.task.spec, context.instance.part
-        mark, basis = _mark(task, source), self.mark_basis(task, settings)
-        table, plan = _table(context, source), ChunkPlan.model_validate(planned) if planned else None
-        with (
-            context.connections.database(context.source) as db,
-            TemporaryDirectory(prefix="taskmaster-") as scratch,
-        ):
-            sql = _query(context, source, db, *((part.number, plan.count) if part and plan else ()))
-            relation, columns = describe(db, table, sql, mark, plan.columns if plan else None)
-            extract: FullExtract | MarkedExtract
-            if mark and basis:
-                from taskmaster.loads.increment import Share
-
-                share = Share(plan.reached, key_range) if plan and plan.reached is not None else None
-                folder, notice = Path(scratch), context.log.notice
-                extract = MarkedExtract(
-                    context.book, db, relation, columns, mark, basis, table, folder, notice, share
-                )
-            else:
-                assert not callable(relation), "checked when the task was saved"
-                extract = FullExtract(context.book, db, relation, columns, key_range or "")
+        with self.extract(context, settings, planned, key_range) as extract:
             if settings.target.plain_column_names:
                 extract.use_plain_names()
             extract.chunks = chunks

@@ -1,8 +1,11 @@
 """What a load into a table is asked to do, and what that means for the table as it stands."""
 
 from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Literal
+
+import pyarrow as pa
 
 from taskmaster.connectors.columns import Column
 from taskmaster.connectors.sql.database import Stored, TableName
@@ -42,6 +45,8 @@ class TargetPlan:
     merge_sql: str = ""
     generate_merge: bool = True
     """When true, `merge_sql` is ignored. With neither, the rows stay in `staging`."""
+    live_keys: Callable[[list[str]], Iterable[pa.RecordBatch]] | None = None
+    """Given the key's columns, all of the source's keys. A merge then deletes the rows that have another."""
 
 
 def check(plan: TargetPlan) -> None:

@@ -107,6 +107,11 @@ class SQLiteWriter(Writer):
     def _is_fixed(self, stored: Stored) -> bool:
         return False
 
+    def delete_others(self, move: Move) -> int:
+        # Without an index it would search all of the keys for each row.
+        self.db.link.execute(f"CREATE INDEX taskmaster_keys ON {move.source} ({self.names(move.key)})")
+        return super().delete_others(move)
+
     def _delete(self, move: Move) -> str:
         deleted = f"SELECT {self.names(move.key, 's.')} FROM {move.source} s WHERE {self._is_delete()}"
         return f"DELETE FROM {move.target} WHERE ({self.names(move.key)}) IN ({deleted})"

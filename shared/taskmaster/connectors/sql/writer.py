@@ -185,6 +185,11 @@ class Writer(ABC):
         else:
             self.insert(move, only_new=True)
 
+    def delete_others(self, move: Move) -> int:
+        """Deletes the target's rows whose key is not in the source, and returns their number."""
+        match = f"SELECT 1 FROM {move.source} s WHERE {self._same_key(move, move.target)}"
+        return self.db.execute(f"DELETE FROM {move.target} WHERE NOT EXISTS ({match})")
+
     def _upsert(self, move: Move, settings: str) -> None:
         self.db.execute(self._update(move, settings))
         self.insert(move, only_new=True)
