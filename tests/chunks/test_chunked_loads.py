@@ -1,12 +1,17 @@
 import json
+from contextlib import closing
 
 import pyarrow.parquet as pq
 import pytest
 
+from taskmaster.connectors.storage import open_storage
 from taskmaster.loads import chunks
+from taskmaster.loads.file_input import FileInput
 from taskmaster.loads.to_storage import StorageLoad
 from taskmaster.model.errors import Transient
-from tests.support.lab import extract, merge
+from tests.support.credentials import FakeCredentials
+from tests.support.deployment import Deployment
+from tests.support.lab import as_yaml, extract, merge
 
 MODULO = "select * from orders where {} % <batchcount> = <item> - 1"
 
@@ -196,3 +201,31 @@ def test_go_fasts_own_chunks_are_read_as_written_unless_they_would_lose_rows(lab
     assert "id has negative values" in lab.go("extract", "Failed")["Message"]
     lab.define(chunked(3, ExtractionSQL=MODULO.format("abs({chunkField})")))
     assert lab.go("extract")["Rows"] == 6
+
+
+def test_a_reader_never_mixes_the_chunks_of_two_loads(lab, monkeypatch):
+    def load_again(*_):
+        monkeypatch.undo()
+        fill(lab, 0, 0)
+        with Deployment(lab.env, lab.folder) as other:
+            other.run("f/g/extract")
+
+    fill(lab, 1, 3)
+    lab.define(chunked(2), merge())
+    lab.go("extract")
+    monkeypatch.setattr(FileInput, "announce", load_again)
+    assert "while it was being read" in lab.go("merge", "Failed")["Message"]
+    lab.go("merge")
+    assert copied(lab) == [0, 1, 2, 3]
+
+
+def test_stale_chunks_go_from_a_blob_container(lab, azurite):
+    lab.secret("storage-key", azurite.account_key)
+    lab.systems["lake"] = as_yaml(lake := azurite.container())
+    fill(lab, 1, 3)
+    for size in (1, 2):
+        lab.define(chunked(size))
+        lab.go("extract")
+    with closing(open_storage(lake, FakeCredentials({"storage-key": azurite.account_key}))) as blobs:
+        blobs.delete("orders/orders.chunk_1.parquet", expect="0x1")
+        assert [file.name for file in blobs.find("")] == [f"orders/orders.chunk_{n}.parquet" for n in (1, 2)]

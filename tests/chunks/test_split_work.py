@@ -6,9 +6,11 @@ from datetime import timedelta
 import pytest
 
 from taskmaster.model.errors import Refused, Superseded
-from taskmaster.model.instances import ACTIVE, Parts, Status
+from taskmaster.model.instances import ACTIVE, LogLine, Parts, Status
 from taskmaster.scheduling import actions, forecast, lifecycle, splits
 from taskmaster.scheduling.why import why
+from taskmaster.store import keys
+from taskmaster.store.retention import Retention
 from tests.support.scheduler import LEASE, Scheduler
 
 BIG = {"name": "big", "type": "SqlToStorage", "degree_of_copy_parallelism": 2, "wait_to_retry": "1m"}
@@ -154,6 +156,19 @@ def test_deleting_the_task_removes_its_parts(s):
     assert (s.parts(), s.attempts(whole)) == ([], [(1, "Cancelled")])
     with pytest.raises(Superseded):
         s.done(running)
+
+
+def test_the_steps_logs_read_as_one_and_go_with_their_instance(s):
+    whole = s.split(1)
+    for step, text in ((0, "Plan"), (1_800_000_000_000_001, "Chunk")):
+        lines = [LogLine(at=s.clock(), kind="Info", text=text)]
+        s.transact(lambda txn, lines=lines, step=step: txn.record_log(whole.id, 1, lines, step))
+    s.drain()
+    s.run("big")
+    assert [line.text for line in s.app.history.log(whole.id, 1)] == ["Plan", "Chunk"]
+    s.advance(days=91)
+    Retention(s.app.store).work(seconds=30)
+    assert s.app.store.table.scan(keys.attempts(whole.id), keys.end_of(keys.attempts(whole.id))) == []
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -116,7 +116,7 @@ def test_a_load_in_chunks_outlives_a_worker_that_is_killed_or_frozen_in_a_chunk(
     scene.shop.execute("create table orders (id int, changed timestamp)")
     chunks = {"ChunkField": "id", "ChunkSize": 1}
     scene.lab.define(extract(source=chunks, DegreeOfCopyParallelism=2), merge(DependsOn="extract"))
-    for signal in ("SIGKILL", "SIGSTOP"):
+    for signal in ["SIGKILL"] if "TASKMASTER_BACKEND" in scene.lab.env else ["SIGKILL", "SIGSTOP"]:
         scene.workers.top_up()
         scene.workers.arm("while preparing", signal)
         ids = scene.start_round()

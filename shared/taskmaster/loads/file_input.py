@@ -1,6 +1,6 @@
 """Chooses the files that a load reads, from load logs or by listing, and opens them as rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from posixpath import basename, dirname, join
@@ -63,6 +63,22 @@ class Choice:
 
     def of(self, deliveries: list[Delivery]) -> "Choice":
         return replace(self, deliveries=deliveries, names=[name for d in deliveries for name in d.files])
+
+
+@dataclass(frozen=True)
+class _OfOneLoad:
+    """Fails if chunks are replaced as they are read, since those of two loads do not add up to a table."""
+
+    rows: Rows
+    upstream: Upstream
+    deliveries: list[Delivery]
+
+    def columns(self) -> list[Column]:
+        return self.rows.columns()
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        yield from self.rows.batches()
+        self.upstream.require_unreplaced(self.deliveries)
 
 
 @dataclass(frozen=True)
@@ -130,6 +146,8 @@ class FileInput:
         known = KnownTypes(types, held, existing.may_widen, is_ours=bool(as_written))
         files = [(name, partial(self._stream, name)) for name in choice.names]
         rows = self.read(files, known)
+        if chunked := [delivery for delivery in choice.deliveries if delivery.load.chunks_of]:
+            rows = _OfOneLoad(rows, self.upstream, chunked)
         return DeclaredRows(rows if choice.applies_deletes or choice.has_feed else Upserts(rows), declared)
 
     def require_replay(self, load: Load) -> None:

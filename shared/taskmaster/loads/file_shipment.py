@@ -12,7 +12,6 @@ from taskmaster.loads.file_rows import DeclaredRows
 from taskmaster.loads.to_sql import Receipt, Shipment, Target, replaces_all, widening
 from taskmaster.loads.upstream import Delivery
 from taskmaster.loads.writers import Writer
-from taskmaster.model.errors import Transient
 from taskmaster.model.instances import Outcome
 
 
@@ -57,15 +56,9 @@ def _as_needed(files: FileInput, choice: Choice, plan: TargetPlan, existing: Exi
 def _unless_replaced(
     files: FileInput, plan: TargetPlan, deliveries: list[Delivery], batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """A file replaced as it was read is read again with its own load. Only Append minds.
-
-    But the chunks of two loads do not add up to a table.
-    """
+    """A file replaced as it was read is read again with its own load. Only Append minds."""
     yield from batches
-    for delivery in deliveries:
-        minds = plan.mode == "Append" or delivery.load.chunks_of
-        if minds and files.upstream.replaced(delivery.writer, [delivery.load]):
-            raise Transient(f"'{delivery.writer.path}' replaced {delivery.files[0]} while it was being read.")
+    files.upstream.require_unreplaced(deliveries if plan.mode == "Append" else ())
 
 
 def _with_rows(plan: TargetPlan, rows: DeclaredRows) -> TargetPlan:

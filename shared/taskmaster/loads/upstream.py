@@ -8,7 +8,7 @@ from taskmaster.connectors.storage import fits
 from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import numbered
 from taskmaster.loads.writers import Writer, seen_from
-from taskmaster.model.errors import Permanent
+from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.loads import Load, Position
 from taskmaster.model.placeholders import as_wildcards, is_dated
 from taskmaster.model.systems import StorageSystem
@@ -110,6 +110,13 @@ class Upstream:
         later = [*self._book.loads_of(writer.id, min(load.sequence for load in full)), *pending]
         newest = {load.place: load.sequence for load in later}
         return {load.sequence for load in full if newest.get(load.place, 0) > load.sequence}
+
+    def require_unreplaced(self, deliveries: Iterable[Delivery]) -> None:
+        for delivery in deliveries:
+            if self.replaced(delivery.writer, [delivery.load]):
+                raise Transient(
+                    f"'{delivery.writer.path}' replaced {delivery.files[0]} while it was being read."
+                )
 
     def _loads(self, writer: Writer, after: int, also: Collection[int] = ()) -> list[Load]:
         loads = self._book.loads_of(writer.id, min(also, default=after + 1) - 1)
