@@ -1,9 +1,15 @@
-from taskmaster.backends.embedded.blobs import FolderBlobs
-from taskmaster.model.errors import Transient
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
 from taskmaster.operations.instances import list_loads
 from taskmaster.operations.marks import set_mark
+from tests.loads.test_rest_increments import define as define_fetch
 from tests.support.checks import check, refusal
-from tests.support.delta import rows_of, table_of, to_delta
+from tests.support.delta import drop_parquet, rows_of, table_of, to_delta
+from tests.support.http_server import HttpServer
 from tests.support.lab import extract, merge
 
 ITEMS = "select item from orders order by 1"
@@ -82,16 +88,39 @@ def test_a_conversion_is_undone_while_its_files_are_there(lab, orders):
     assert "0000000002.parquet is gone" in refusal(lab, "undo", "convert")
 
 
-def test_an_undo_that_breaks_off_after_its_decision_is_finished(lab, orders, monkeypatch):
-    mark, real = two_loads(lab), FolderBlobs.delete
+def test_an_undo_that_is_killed_after_its_decision_is_finished_before_the_next_load(lab, orders, tmp_path):
+    mark = two_loads(lab)
+    (order := tmp_path / "fault").write_text("after withdrawing:SIGKILL")
+    program = "import tests.crashes.faults; from taskmaster.cli.main import main; main()"
+    killed = subprocess.run(
+        [sys.executable, "-c", program, "undo", "f/g/extract", "--yes"],
+        env={**os.environ, **lab.env, "FAULT_FILE": str(order)},
+        cwd=Path(__file__).parents[2],
+    )
+    assert (killed.returncode, lab.mark(), len(lab.files())) == (-signal.SIGKILL, mark, 2)
+    assert (lab.go("merge")["Rows"], lab.go("extract")["Rows"]) == (0, 2)
+    assert lab.files() == ["orders/orders.0000000001.parquet", "orders/orders.0000000003.parquet"]
 
-    def fail_once(*args):
-        monkeypatch.setattr(FolderBlobs, "delete", real)
-        raise Transient("broken off")
 
-    monkeypatch.setattr(FolderBlobs, "delete", fail_once)
-    assert check(lab, "undo").message == "Withdrew load 2, of 2 rows."
-    assert (lab.mark(), lab.files()) == (mark, ["orders/orders.0000000001.parquet"])
+def test_it_is_refused_once_a_listed_file_has_been_moved(lab):
+    for name in "ab":
+        drop_parquet(lab, {"id": [1]}, f"in/{name}.parquet")
+    lab.define(to_delta("in/*.parquet"))
+    lab.go("delta")
+    check(lab, "undo", "delta", DryRun=True)
+    (lab.lake / "in/b.parquet").unlink()
+    assert "in/b.parquet is gone" in refusal(lab, "undo", "delta")
+
+
+def test_records_of_an_api_are_fetched_again(lab):
+    records = [{"meta": {"at": 1}}]
+    with HttpServer(lambda _: records) as server:
+        define_fetch(lab, server, mark="BigInt")
+        lab.go("fetch")
+        records.append({"meta": {"at": 2}})
+        lab.go("fetch")
+        check(lab, "undo", "fetch")
+        assert (lab.mark("fetch"), lab.go("fetch")["Rows"], len(lab.files())) == ("1", 1, 2)
 
 
 def test_a_delta_table_gets_its_rows_back_and_takes_a_repair(lab, orders):

@@ -63,6 +63,7 @@ if "FAULT_FILE" in os.environ:
             "after publishing",
             lambda _, staged, *rest: staged.endswith("data"),
         )
+    around(LoadBook, "withdraw", "before withdrawing", "after withdrawing")
     around(SqlTarget, "fence", after="after fencing")
     around(SqlTarget, "stage", after="after staging")
     around(SqlTarget, "commit", "before committing", "after committing")

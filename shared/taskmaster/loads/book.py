@@ -60,6 +60,8 @@ class LoadBook:
         self.check_cancelled = check_cancelled
         self.pending = claimed.pending
         """As last decided."""
+        self.listed: tuple[str, ...] = ()
+        """See `Load.listed`."""
         self.further_details: Callable[[], dict[str, Any]] = dict
         """Of a new load. It is called once the rows have been read."""
         self._store = store
@@ -150,6 +152,7 @@ class LoadBook:
             instance_id=self.instance.id,
             slot=self.instance.slot,
             system_id=system_id,
+            listed=self.listed,
             **details | self.further_details(),
         )
 

@@ -24,6 +24,7 @@ from taskmaster.model.loads import Load, Position
 
 _MAX_SCHEMA_BYTES = 4 << 20
 _FILES_LOGGED = 20
+_FILES_REMEMBERED = 100
 
 ReadFiles = Callable[[Sequence[File], KnownTypes], Rows]
 """Opens files of one format."""
@@ -152,18 +153,16 @@ class FileInput:
 
     def require_replay(self, load: Load) -> None:
         """Raises Permanent if the files that the task's latest load took are not there to take again."""
-        if self.upstream.writers:
-            before = [{}, *(own.taken for own in self.book.loads_of(self.book.instance.task_id))][-2]
-            deliveries = self.upstream.deliveries(self.upstream.unread(before, {}).loads)
-            names = [name for delivery in deliveries for name in delivery.files]
-        else:
-            names = self._listed()
-        gone = next((name for name in names if not self.blobs.stat(name)), None)
-        if gone or not (names or self.upstream.writers):
-            raise Permanent(f"Load {load.sequence} could not be done again: {gone or self.pattern} is gone.")
+        before = [{}, *(own.taken for own in self.book.loads_of(self.book.instance.task_id))][-2]
+        deliveries = self.upstream.deliveries(self.upstream.unread(before, {}).loads)
+        names = [*load.listed, *(name for delivery in deliveries for name in delivery.files)]
+        if gone := next((name for name in names if not self.blobs.stat(name)), None):
+            raise Permanent(f"Load {load.sequence} could not be done again: {gone} is gone.")
 
     def announce(self, choice: Choice) -> None:
         names = choice.names
+        if not (choice.deliveries or self.table):
+            self.book.listed = tuple(names[:: len(names) // _FILES_REMEMBERED + 1])
         more = f" and {len(names) - _FILES_LOGGED:,} more" if len(names) > _FILES_LOGGED else ""
         self.log(f"Reading {', '.join(names[:_FILES_LOGGED])}{more}.")
 

@@ -54,6 +54,8 @@ class Load(Value):
     rejects: StagedFile | None = None
     taken: dict[int, int] = Field(default_factory=dict)
     """For each upstream task, the last of its loads that had been taken with this one."""
+    listed: tuple[str, ...] = ()
+    """The files that it found by listing and read. Of more than 100, an even sample."""
     is_repair: bool = False
     """An increment of this kind has the change columns if it deletes rows."""
     is_withdrawn: bool = False

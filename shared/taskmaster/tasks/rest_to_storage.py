@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 from pydantic import BeforeValidator, Field
 
 from taskmaster.model.base import one_of
+from taskmaster.model.checks import Action
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 from taskmaster.model.instances import Outcome
@@ -141,6 +142,9 @@ class RestToStorage(TaskType[RestToStorageSettings]):
             dry.say("Note", f"Only records that are new by {mark.column} are written.")
         file = fill_path(self.output(settings), dry.placeholders)
         dry.writes(dry.target, file, is_numbered=mark is not None)
+
+    def cannot(self, action: Action, task: ResolvedTask, settings: RestToStorageSettings) -> str:
+        return "" if action == "Undo" else super().cannot(action, task, settings)
 
     def run(self, context: Context, settings: RestToStorageSettings) -> Outcome:
         from taskmaster.loads.to_storage import Destination, StorageLoad

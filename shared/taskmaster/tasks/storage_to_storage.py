@@ -86,7 +86,6 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
         self, context: Context, settings: StorageToStorageSettings, load: Load, rewind: Standing | None
     ) -> None:
         with settings.source.opened(context) as files:
-            files = replace(files, is_own=_own_files(context, settings))
             files.require_replay(load)
 
     def rereading(self, settings: StorageToStorageSettings) -> Rereading:
