@@ -68,9 +68,8 @@ def test_cancelling_stops_the_statement():
 
 
 def test_spilling_is_bounded(monkeypatch):
-    monkeypatch.setitem(module._SETTINGS, "memory_limit", "20MB")
     monkeypatch.setitem(module._SETTINGS, "max_temp_directory_size", "60MB")
-    with Duck() as duck:
+    with Duck(memory_mb=20) as duck:
         duck.query("CREATE TABLE a AS SELECT hash(range) FROM range(4000000)")
         with pytest.raises(Permanent, match="scratch disk"):
             duck.query("CREATE TABLE b AS SELECT hash(range) FROM range(40000000)")

@@ -22,8 +22,6 @@ _SETTINGS = {
     "allow_community_extensions": False,
     "allow_persistent_secrets": False,
     "python_enable_replacements": False,
-    "threads": 2,
-    "memory_limit": f"{MEMORY_MB}MB",
     "max_temp_directory_size": f"{SPILL_MB}MB",
 }
 
@@ -57,15 +55,21 @@ class Duck:
     `check_cancelled` is called from another thread, and stops the running statement by raising.
     """
 
-    def __init__(self, check_cancelled: Callable[[], None] = lambda: None) -> None:
-        self._check_cancelled = check_cancelled
+    def __init__(
+        self, check_cancelled: Callable[[], None] = lambda: None, memory_mb: int = MEMORY_MB, threads: int = 2
+    ) -> None:
+        self._check_cancelled, self._memory_mb, self._threads = check_cancelled, memory_mb, threads
         self._failure: BaseException | None = None
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             scratch = stack.enter_context(TemporaryDirectory(prefix="taskmaster-"))
-            config: dict[str, Any] = _SETTINGS | {"temp_directory": scratch}
+            config: dict[str, Any] = _SETTINGS | {
+                "temp_directory": scratch,
+                "threads": self._threads,
+                "memory_limit": f"{self._memory_mb}MB",
+            }
             self._sources = stack.enter_context(ExitStack())  # Closed once no thread reads them.
             self._connection = duckdb.connect(config=config)
             stack.callback(self._connection.close)
@@ -107,6 +111,7 @@ class Duck:
         self.stream(incoming := f"incoming {name}", schema, batches)
         self.query(f"CREATE TABLE {quote(name)} AS FROM {quote(incoming)}")
         self._connection.unregister(incoming)
+        pa.default_memory_pool().release_unused()
 
     def query(self, sql: str, params: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         """For small results."""
@@ -151,16 +156,16 @@ class Duck:
         try:
             yield
         except (duckdb.Error, OSError, pa.ArrowException) as error:
-            raise self._failure or _explain(error) from None
+            raise self._failure or _explain(error, self._memory_mb) from None
         if self._failure:
             raise self._failure
 
 
-def _explain(error: Exception) -> Exception:
+def _explain(error: Exception, memory_mb: int) -> Exception:
     text = str(error).strip()
     if text.startswith("Out of Memory"):
         return Permanent(
-            f"The query needs more than {MEMORY_MB} MB of memory and {SPILL_MB} MB of scratch disk. "
+            f"The query needs more than {memory_mb} MB of memory and {SPILL_MB} MB of scratch disk. "
             "Give it fewer rows or columns."
         )
     if text.startswith("Permission Error"):

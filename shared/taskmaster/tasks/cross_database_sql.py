@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from taskmaster.loads.to_sql import Shipment
     from taskmaster.tasks.dry_run import DryRun
 
+_MEMORY_MB = 96  # The sources' readers and the target's writer work beside it.
+_THREADS = 1  # With two, a large join does not fit in that.
 _DUCKDBS_OWN = ("main", "memory", "system", "temp", "information_schema", "pg_catalog")
 
 
@@ -116,7 +118,7 @@ def _query(scope: Scope, settings: CrossDatabaseSqlSettings, stack: ExitStack) -
 
     connections = scope.connections
     systems = {name: partial(connections.database, saved.spec) for name, saved in scope.task.sources.items()}
-    duck = stack.enter_context(Duck(connections.check))
+    duck = stack.enter_context(Duck(connections.check, _MEMORY_MB, _THREADS))
     return CrossQuery(duck, fill_query(settings.sql_statement, scope.placeholders), systems, stack)
 
 
