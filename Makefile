@@ -6,6 +6,8 @@ INSTALL := $(BIN)/uv pip install --quiet --python .venv
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
 export DOTNET_CLI_TELEMETRY_OPTOUT := 1
+# The tests start hundreds of processes, and each would compile everything it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test check bench package lock tools
 
@@ -13,7 +15,7 @@ demo: .venv/.product
 	$(BIN)/taskmaster demo
 
 test: tools check
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 3 --dist worksteal
 
 check: .venv/.dev
 	$(BIN)/ruff check .
