@@ -40,7 +40,8 @@ class Scene:
         )
 
         def start(txn):
-            tasks = [txn.state.catalog.task(task.id) for task in txn.state.catalog.all("Task")]
+            catalog = txn.state.catalog
+            tasks = [catalog.task(id) for id in catalog.tasks_under(catalog.get("Flow", "f"))]
             return [instance.id for instance in start_run(txn, tasks, "test")]
 
         return self.lab.app.store.transact(start)

@@ -143,6 +143,9 @@ class Blobs(_Resource, ABC):
     def delete(self, name: str, expect: str | None = None) -> None:
         """A missing file is passed over, and so is one that is not at version `expect`."""
 
+    def cool(self, name: str) -> None:
+        """Moves a file to the cool tier, if there are tiers. A missing file is passed over."""
+
 
 class Secrets(_Resource, ABC):
     @abstractmethod

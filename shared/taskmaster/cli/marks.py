@@ -7,6 +7,23 @@ import typer
 from taskmaster.cli.options import TaskPath
 from taskmaster.cli.output import print_json, print_table, say, warn
 from taskmaster.cli.session import Session
+from taskmaster.model.errors import NotFound
+
+Table = Annotated[
+    str | None, typer.Option(metavar="NAME", help="One table of a Transfer, as `show` names it.")
+]
+
+
+def _id(session: Session, path: str, table: str | None) -> int:
+    from taskmaster.operations.marks import list_marks
+
+    id = session.task_id(path)
+    if table is None:
+        return id
+    for mark in session.call_for_all(list_marks, Path=path):
+        if mark.table == table:
+            return int(mark.id)
+    raise NotFound(f"'{path}' has no mark for a table {table}. `taskmaster watermark show` lists them.")
 
 
 def show(
@@ -33,12 +50,13 @@ def move(
     value: Annotated[
         str, typer.Argument(metavar="VALUE", help="An ISO 8601 time, a whole number or an LSN.")
     ],
+    table: Table = None,
 ) -> None:
     """Move a task's mark. The next load reads what lies above it."""
     from taskmaster.operations.marks import get_mark, set_mark
 
     session: Session = context.obj
-    old = session.call(get_mark, Id=session.task_id(path))
+    old = session.call(get_mark, Id=_id(session, path, table))
     if old.value is not None:
         session.confirm(
             f"The mark of '{old.task}' is {old.value}. A lower one delivers rows again, and a higher one "
@@ -51,12 +69,12 @@ def move(
         say(f"The mark of '{new.task}' is now {new.value}.")
 
 
-def reset(context: typer.Context, path: TaskPath) -> None:
+def reset(context: typer.Context, path: TaskPath, table: Table = None) -> None:
     """Make a load start over from the beginning."""
     from taskmaster.operations.marks import reset_mark
 
     session: Session = context.obj
-    id = session.task_id(path)
+    id = _id(session, path, table)
     foreseen = session.call(reset_mark, Id=id, DryRun=True)
     warn("\n".join(foreseen.consequences))
     session.confirm("Reset it?")

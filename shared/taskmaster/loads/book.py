@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from taskmaster.backends.base import Blobs
+from taskmaster.loads.table_tasks import with_tables
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Instance, Outcome, Status
@@ -48,6 +49,13 @@ def _sequences_at_rest(state: State, task_ids: list[int]) -> dict[int, int]:
     return {id: state.load_state(id).sequence for id in task_ids}
 
 
+def _on_storage(state: State, side: str) -> Iterator[int]:
+    for system in state.catalog.all("System"):
+        if system.spec.kind == "storage":
+            users = state.catalog.referrers(system.spec)
+            yield from (task.id for task in users if getattr(task.spec, side) == system.spec.name)
+
+
 class LoadBook:
     def __init__(
         self, store: Store, blobs: Blobs, claimed: Instance, check_cancelled: Callable[[], None]
@@ -64,6 +72,7 @@ class LoadBook:
         """See `Load.listed`."""
         self.further_details: Callable[[], dict[str, Any]] = dict
         """Of a new load. It is called once the rows have been read."""
+        self.transact = store.transact
         self._store = store
 
     @property
@@ -72,8 +81,11 @@ class LoadBook:
             return owner_of(state, self.instance.task_id)
 
     def state(self) -> LoadState:
+        return self.state_of(self.instance.task_id)
+
+    def state_of(self, task_id: int) -> LoadState:
         with self._store.read(fresh=False) as state:
-            return state.load_state(self.instance.task_id)
+            return state.load_state(task_id)
 
     def saved_mark(self, basis: str) -> str | None:
         state = self.state()
@@ -89,25 +101,24 @@ class LoadBook:
             saved: Saved[AnySystem] | None = state.catalog.by_id.get(id)
             return saved.spec if saved else None
 
-    def writers(self) -> list[ResolvedTask]:
-        """Every task that has storage as its target."""
-        with self._store.read(fresh=False) as state:
-            return [
-                state.catalog.task(task.id)
-                for system in state.catalog.all("System")
-                if system.spec.kind == "storage"
-                for task in state.catalog.referrers(system.spec)
-                if task.spec.target_system == system.spec.name
-            ]
+    def writers(self, fresh: bool = False) -> list[ResolvedTask]:
+        """Every task that has storage as its target, and every table of a Transfer."""
+        with self._store.read(fresh) as state:
+            return [task for id in _on_storage(state, "target_system") for task in with_tables(state, id)]
+
+    def readers(self) -> list[ResolvedTask]:
+        """Every task that has storage as its source."""
+        with self._store.read() as state:
+            return [state.catalog.task(id) for id in _on_storage(state, "source_system")]
 
     def loads_of(self, task_id: int, after: int = 0) -> Iterator[Load]:
-        """Without those that were undone."""
+        """Without those that were undone, and those of versions that have been removed."""
         withdrawn = self.withdrawn_of(task_id)
+        after = max(after, self.state_of(task_id).upkeep.removed_through)
         return (load for load in History(self._store).loads(task_id, after) if load.sequence not in withdrawn)
 
     def withdrawn_of(self, task_id: int) -> tuple[int, ...]:
-        with self._store.read(fresh=False) as state:
-            return state.load_state(task_id).withdrawn
+        return self.state_of(task_id).withdrawn
 
     def parameters_of(self, load: Load) -> dict[str, Any]:
         instance = History(self._store).instance(load.instance_id)
@@ -166,7 +177,7 @@ class LoadBook:
             marked = (
                 pending.but(load=pending.load.but(mark_to=progress.mark)) if pending and progress else pending
             )
-            txn.put(instance.but(pending=marked))
+            self._keep(txn, marked)
             if pending:
                 state = txn.state.load_state(task_id)
                 sequence = max(state.sequence, pending.load.sequence)
@@ -184,6 +195,9 @@ class LoadBook:
 
         self._store.transact(change)
         self.pending = pending
+
+    def _keep(self, txn: Transaction, pending: PendingLoad | None) -> None:
+        txn.put(txn.held(self.instance).but(pending=pending))
 
     @property
     def hashes_name(self) -> str:

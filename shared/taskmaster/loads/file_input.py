@@ -17,6 +17,8 @@ from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import has_wildcards
 from taskmaster.loads.file_rows import DeclaredRows, KnownTypes, Rows, Upserts, united
 from taskmaster.loads.listing import listed, nothing_fits
+from taskmaster.loads.rolled_files import file_of, joined, open_delivered
+from taskmaster.loads.table_tasks import is_in_version
 from taskmaster.loads.upstream import Delivery, Unread, Upstream
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Outcome
@@ -63,7 +65,7 @@ class Choice:
         return not self.deliveries or any(delivery.load.kind == "Full" for delivery in self.deliveries)
 
     def of(self, deliveries: list[Delivery]) -> "Choice":
-        return replace(self, deliveries=deliveries, names=[name for d in deliveries for name in d.files])
+        return replace(self, deliveries=deliveries, names=joined(n for d in deliveries for n in d.files))
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,8 @@ class FileInput:
     read: ReadFiles
     upstream: Upstream
     log: Callable[[str], None]
+    is_logged_by_now: Callable[[], bool]
+    """Whether the files have come to be in a load log since `upstream` was worked out."""
     rejects: Rejects = field(default_factory=Rejects)
     is_own: Callable[[str], bool] = lambda name: False
     """Whether the task itself wrote a file, which is then never its input."""
@@ -155,7 +159,7 @@ class FileInput:
         """Raises Permanent if the files that the task's latest load took are not there to take again."""
         before = [{}, *(own.taken for own in self.book.loads_of(self.book.instance.task_id))][-2]
         deliveries = self.upstream.deliveries(self.upstream.unread(before, {}).loads)
-        names = [*load.listed, *(name for delivery in deliveries for name in delivery.files)]
+        names = [*load.listed, *(file_of(name) for delivery in deliveries for name in delivery.files)]
         if gone := next((name for name in names if not self.blobs.stat(name)), None):
             raise Permanent(f"Load {load.sequence} could not be done again: {gone} is gone.")
 
@@ -168,6 +172,10 @@ class FileInput:
 
     def _by_listing(self, position: Position) -> Choice | Outcome:
         if names := self._listed():
+            if any(map(is_in_version, names)) and self.is_logged_by_now():
+                raise Transient(
+                    "A Transfer has just begun to write these files. The next attempt follows it."
+                )
             return Choice(names, position)
         return nothing_fits(self.pattern)
 
@@ -202,7 +210,7 @@ class FileInput:
 
     def _stream(self, name: str) -> BinaryIO:
         try:
-            return self.blobs.open(name)
+            return open_delivered(self.blobs, name)
         except FileNotFoundError:
             advice = " Put it back, or reset the water mark of the task that wrote it, and then this task's."
             kind = Transient if ".chunk_" in name else Permanent  # A load with fewer may have replaced it.

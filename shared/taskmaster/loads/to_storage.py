@@ -45,9 +45,7 @@ class StorageLoad:
         self, to: Destination, open_extract: Callable[[], AbstractContextManager[Extract | Outcome]]
     ) -> Outcome:
         if pending := self._book.instance.pending:
-            self._log(f"An earlier attempt decided load {pending.load.sequence}. Finishing its publishing.")
-            with self._open_storage(self._book.system(pending.load.system_id) or to.system.spec) as blobs:
-                return self._publish(blobs, pending)
+            return self.finish(pending, to.system.spec)
         with self._open_storage(to.system.spec) as blobs:
             self._sweep(blobs)
             with open_extract() as extract:
@@ -83,6 +81,11 @@ class StorageLoad:
     def _sweep(self, blobs: Blobs, own_too: bool = False) -> None:
         if not self._book.instance.split:  # Else its chunks lie there.
             self._book.sweep(blobs, self._staging, own_too)
+
+    def finish(self, pending: PendingLoad, fallback: AnySystem) -> Outcome:
+        self._log(f"An earlier attempt decided load {pending.load.sequence}. Finishing its publishing.")
+        with self._open_storage(self._book.system(pending.load.system_id) or fallback) as blobs:
+            return self._publish(blobs, pending)
 
     def _yield_to_later_slot(self, blobs: Blobs, to: Destination) -> Outcome | None:
         file = to.data_file

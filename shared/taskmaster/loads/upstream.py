@@ -82,6 +82,8 @@ class Upstream:
         """What a reader holds at that position: all that it took, or that from the last that stands alone."""
         taken = {}
         for writer in self.writers:
+            if keeps_all and self._book.state_of(writer.id).upkeep.removed_through:
+                raise Permanent(f"It appends, and older versions of '{writer.path}' have been removed.")
             last, left = at.positions.get(writer.id, 0), at.passed_over.get(writer.id, [])
             loads = [each for each in self._loads(writer, 0) if each.sequence <= last]
             loads = self._due([load for load in loads if load.sequence not in left])

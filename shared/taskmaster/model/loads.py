@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from taskmaster.model.base import Value
+from taskmaster.model.water_marks import WaterMark
 
 LoadKind = Literal["Full", "Increment", "Changes"]
 
@@ -115,6 +116,57 @@ class Standing(Value):
     reading: Reading | None
 
 
+class TableState(Value):
+    """One table of a Transfer."""
+
+    transfer_id: int
+    table_schema: str | None
+    name: str
+    folder: str
+    water_mark: WaterMark | None = None
+    version: int = 0
+    round: int = 0
+    """The last one that delivered it."""
+    rows: int = 0
+    """In that round."""
+    pending: PendingLoad | None = None
+    """Decided, and not yet in its log."""
+
+    def __str__(self) -> str:
+        return f"{self.table_schema}.{self.name}" if self.table_schema else self.name
+
+
+class Round(Value):
+    """A Transfer's pass over its tables, in however many attempts."""
+
+    number: int
+    instance_id: int
+    completed_in: int | None = None
+    """The instance's count of reruns when the last table was delivered."""
+
+
+class Rollup(Value):
+    """Decided, and not yet in the log."""
+
+    file: StagedFile
+    loads: tuple[Load, ...]
+    replaces: tuple[str, ...]
+
+
+class Upkeep(Value):
+    """What StorageManagement has done to a load log."""
+
+    revision: int = 0
+    removed_through: int = 0
+    """Readers pass over the loads up to this one."""
+    cooled_through: int = 0
+    rollup: Rollup | None = None
+    litter: tuple[str, ...] = ()
+    """Files to delete, which the log names no longer."""
+    last_fence: int = 0
+    """No later attempt can have found them in the log."""
+
+
 class LoadState(Value):
     """A data task's progress."""
 
@@ -138,6 +190,13 @@ class LoadState(Value):
     """The loads that were undone."""
     resets: int = 0
     """How often a person has reset it. A reader of load logs then starts from their beginning."""
+    taken: dict[int, int] = Field(default_factory=dict)
+    """As in its last load: a copy of the positions that its target keeps."""
+    upkeep: Upkeep = Upkeep()
+    table_ids: tuple[int, ...] = ()
+    """A Transfer's tables. Each has a LoadState, with `table`, and a load log under that id."""
+    round: Round | None = None
+    table: TableState | None = None
 
     def standing(self, instance_id: int) -> Standing:
         return Standing(

@@ -1,9 +1,9 @@
 """Which tables and columns of a database are wanted, and which column is each table's water mark."""
 
 from fnmatch import fnmatchcase
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from taskmaster.model.base import Value, one_or_more
 from taskmaster.model.water_marks import WaterMark
@@ -48,6 +48,12 @@ class ColumnRule(Value):
 
 class IncrementalRule(WaterMark):
     tables: Patterns = ("*",)
+
+    @model_validator(mode="after")
+    def _names_a_column(self) -> Self:
+        if self.type == "lsn":
+            raise ValueError("a rule follows a column; for CDC, use `taskmaster onboard --cdc`")
+        return self
 
     @property
     def water_mark(self) -> WaterMark:

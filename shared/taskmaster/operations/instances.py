@@ -228,5 +228,6 @@ def get_log(app: App, caller: Caller, request: OfExecution) -> Items[LogLine]:
 def list_loads(app: App, caller: Caller, request: LoadQuery) -> Stretch[Load]:
     """Lists what a data task has delivered, oldest first."""
     with app.store.read() as state:
-        by_id(state.catalog, "Task", request.id)
+        if not state.load_state(request.id).table:
+            by_id(state.catalog, "Task", request.id)
     return request.take(app.history.loads(request.id, request.cursor or 0), lambda load: load.sequence)

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from taskmaster.app import App
+from taskmaster.loads.table_tasks import table_task, with_tables
 from taskmaster.model.audit import Caller, Revision
 from taskmaster.model.base import Value
 from taskmaster.model.definitions import Saved, Task, path_of
@@ -29,8 +30,9 @@ _SORTS = {"Id": "id", "Task": "task", "Type": "type", "Column": "column", "Chang
 
 class Mark(Value):
     id: int
-    """The task's."""
+    """The task's, or for a table of a Transfer, that table's own."""
     task: str
+    table: str | None = None
     type: str
     column: str
     value: str | None
@@ -65,11 +67,19 @@ class MarkRevisionQuery(ById, CursorQuery):
     pass
 
 
-def _mark(state: State, task: Saved[Task]) -> Mark:
+def _marked(state: State, id: int) -> ResolvedTask:
+    """A task, or one table of a Transfer."""
+    if state.load_state(id).table:
+        return table_task(state, id)
+    return state.catalog.task(by_id(state.catalog, "Task", id).id)
+
+
+def _mark(state: State, task: ResolvedTask) -> Mark:
     progress, declared = state.load_state(task.id), task.spec.water_mark
     return Mark(
         id=task.id,
-        task=path_of(task.spec),
+        task=task.path,
+        table=progress.table and str(progress.table),
         type=declared.type if declared else TASK_TYPES[task.spec.type].mark_types[0],
         column=declared.column if declared else "",
         value=progress.mark,
@@ -78,14 +88,15 @@ def _mark(state: State, task: Saved[Task]) -> Mark:
     )
 
 
-def _basis(task: Saved[Task]) -> str:
+def _basis(task: ResolvedTask) -> str:
     if (basis := mark_basis(task.spec)) is None:
         raise NotFound(f"The task '{path_of(task.spec)}' has no water mark.")
     return basis
 
 
-def require_at_rest(state: State, task: Saved[Task]) -> None:
-    for instance in state.open_of(task.id):
+def require_at_rest(state: State, task: Saved[Task] | ResolvedTask) -> None:
+    table = state.load_state(task.id).table
+    for instance in state.open_of(table.transfer_id if table else task.id):
         if instance.status is Status.RUNNING or instance.pending:
             raise Refused(
                 f"Instance {instance.id} of '{instance.task}' is loading. Try again when it has ended."
@@ -97,10 +108,8 @@ def list_marks(app: App, caller: Caller, request: MarkQuery) -> Page[Mark]:
     """Lists the marks of the tasks that have one."""
     with app.store.read() as state:
         catalog = state.catalog
-        if request.path:
-            tasks = [catalog.by_id[id] for id in catalog.tasks_under(by_path(catalog, request.path))]
-        else:
-            tasks = catalog.all("Task")
+        under = [by_path(catalog, request.path)] if request.path else catalog.all("Task")
+        tasks = [t for saved in under for id in catalog.tasks_under(saved) for t in with_tables(state, id)]
         tasks = [t for t in tasks if TASK_TYPES[t.spec.type].mark_types and request.finds(path_of(t.spec))]
         marks = [(task, _mark(state, task)) for task in sorted(tasks, key=attrgetter("id"))]
     found = [mark for task, mark in marks if mark_basis(task.spec) is not None]
@@ -112,7 +121,7 @@ def list_marks(app: App, caller: Caller, request: MarkQuery) -> Page[Mark]:
 def get_mark(app: App, caller: Caller, request: ById) -> Mark:
     """Reads a task's mark."""
     with app.store.read() as state:
-        _basis(task := by_id(state.catalog, "Task", request.id))
+        _basis(task := _marked(state, request.id))
         return _mark(state, task)
 
 
@@ -121,7 +130,7 @@ def set_mark(app: App, caller: Caller, request: SetMark) -> Mark:
     """Moves a task's mark. The next load reads what lies above it."""
 
     def move(txn: Transaction) -> Mark:
-        basis = _basis(task := by_id(txn.state.catalog, "Task", request.id))
+        basis = _basis(task := _marked(txn.state, request.id))
         old = _mark(txn.state, task)
         value = _normalised(old.type, request.value.strip())
         _require_movable(txn.state, task, request)
@@ -132,7 +141,7 @@ def set_mark(app: App, caller: Caller, request: SetMark) -> Mark:
     return app.store.transact(move)
 
 
-def _require_movable(state: State, task: Saved[Task], request: Guarded) -> None:
+def _require_movable(state: State, task: ResolvedTask, request: Guarded) -> None:
     request.check(state.load_state(task.id).mark_revision, f"The water mark of '{path_of(task.spec)}'")
     require_at_rest(state, task)
 
@@ -175,15 +184,15 @@ def reset_mark(app: App, caller: Caller, request: ResetMark) -> Reset:
 
     def reset(txn: Transaction) -> Reset:
         state = txn.state
-        saved = by_id(state.catalog, "Task", request.id)
-        task, old = state.catalog.task(saved.id), state.load_state(saved.id)
+        task, old = _marked(state, request.id), state.load_state(request.id)
         if not task.traits.is_load:
             raise Refused(f"'{task.path}' is a {task.spec.type} task, and has nothing to reset.")
-        _require_movable(state, saved, request)
+        _require_movable(state, task, request)
         consequences = list(_consequences(state, task))
         if not request.dry_run:
-            txn.move_mark(task.id, None, old.mark_basis, None, caller.name)
-            txn.put_load_state(task.id, state.load_state(task.id).but(resets=old.resets + 1))
+            for id in (task.id, *old.table_ids):
+                txn.move_mark(id, None, state.load_state(id).mark_basis, None, caller.name)
+            txn.put_load_state(task.id, state.load_state(task.id).but(resets=old.resets + 1, taken={}))
             txn.audit(caller.name, "ResetWaterMark", task.path, f"from {old.mark or 'none'}")
         revision = state.load_state(task.id).mark_revision
         return Reset(task=task.path, dry_run=request.dry_run, consequences=consequences, revision=revision)
@@ -193,7 +202,7 @@ def reset_mark(app: App, caller: Caller, request: ResetMark) -> Reset:
 
 def _consequences(state: State, task: ResolvedTask) -> Iterator[str]:
     has_mark = mark_basis(task.spec) is not None
-    is_cdc = has_mark and _mark(state, state.catalog.by_id[task.id]).type == "lsn"
+    is_cdc = has_mark and _mark(state, task).type == "lsn"
     start = "takes a new snapshot of its source" if is_cdc else "reads its source from the beginning"
     yield f"At its next run, '{task.path}' {start}."
     effect = "replace its rows" if is_cdc else "merge them on its key or, if it has none, replace its rows"
@@ -203,8 +212,9 @@ def _consequences(state: State, task: ResolvedTask) -> Iterator[str]:
 
 def _readers(state: State, task: ResolvedTask) -> Iterator[ResolvedTask]:
     """The tasks that follow this one's load log."""
+    logs = [task, *(table_task(state, id) for id in state.load_state(task.id).table_ids)]
     for saved in state.catalog.all("Task"):
-        if writers_for(reader := state.catalog.task(saved.id), [task]):
+        if writers_for(reader := state.catalog.task(saved.id), logs):
             yield reader
 
 
@@ -212,5 +222,5 @@ def _readers(state: State, task: ResolvedTask) -> Iterator[ResolvedTask]:
 def list_mark_revisions(app: App, caller: Caller, request: MarkRevisionQuery) -> Stretch[Revision]:
     """Lists each move of a task's mark, newest first."""
     with app.store.read() as state:
-        by_id(state.catalog, "Task", request.id)
+        _marked(state, request.id)
     return request.take(app.history.mark_revisions(request.id, request.cursor), lambda r: r.revision)

@@ -19,6 +19,7 @@ from taskmaster.operations import (
     placeholders,
     preview,
     runs,
+    structures,
 )
 from taskmaster.operations.definitions import files, selections
 from taskmaster.operations.definitions.resources import CALENDARS, FLOWS, GROUPS, SCHEDULES, SYSTEMS, TASKS
@@ -28,6 +29,7 @@ from taskmaster.operations.use_case import UseCase
 _PLACES = (
     files,
     SYSTEMS,
+    structures,
     onboard,
     CALENDARS,
     SCHEDULES,

@@ -125,6 +125,11 @@ class Transaction:
 
     def record_load(self, task_id: int, load: Load) -> None:
         self._record(load, keys.oldest_first(keys.loads(task_id), load.sequence))
+        state = self.state.load_state(task_id)
+        if load.taken and load.is_withdrawn:  # It needs again what that load took.
+            self.put_load_state(task_id, state.but(taken=dict.fromkeys(load.taken, 0)))
+        elif load.taken and load.sequence == state.sequence:
+            self.put_load_state(task_id, state.but(taken=load.taken))
 
     def record_execution(self, execution: Execution) -> None:
         self._record(execution, keys.oldest_first(keys.executions(execution.instance_id), execution.attempt))

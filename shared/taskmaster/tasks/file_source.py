@@ -157,6 +157,7 @@ class SourceFiles(Files):
                 partial(self.read, notice=context.log.notice, rejects=rejects),
                 Upstream(context.book, system, context.task.names.meaning(read.path), writers),
                 context.log.info,
+                lambda: bool(writers_for(context.task, context.book.writers(fresh=True))),
                 rejects,
             )
             yield _as_delta(context, files) if self.format == "Delta" else files

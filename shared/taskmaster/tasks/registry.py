@@ -18,8 +18,11 @@ from taskmaster.tasks.sql_cdc_to_storage import SqlCdcToStorage
 from taskmaster.tasks.sql_statement import SqlStatement
 from taskmaster.tasks.sql_to_sql import SqlToSql
 from taskmaster.tasks.sql_to_storage import SqlToStorage
+from taskmaster.tasks.storage_management import StorageManagement
 from taskmaster.tasks.storage_to_sql import StorageToSql
 from taskmaster.tasks.storage_to_storage import StorageToStorage
+from taskmaster.tasks.synchronize import Synchronize
+from taskmaster.tasks.transfer import Transfer
 
 TASK_TYPES: dict[str, TaskType[Any]] = {
     task_type.__name__: task_type()
@@ -32,6 +35,9 @@ TASK_TYPES: dict[str, TaskType[Any]] = {
         SqlStatement,
         RestToStorage,
         CrossDatabaseSql,
+        Transfer,
+        Synchronize,
+        StorageManagement,
         Marker,
     )
 }
@@ -70,7 +76,9 @@ def _adds_increments(task: ResolvedTask, tasks: list[ResolvedTask]) -> bool:
 def _writers_of_input(reader: ResolvedTask, tasks: Iterable[ResolvedTask]) -> list[Writer]:
     if not (files := _input(reader.spec)):
         return []
-    found = (writer_for(reader, files.path, task, output) for task in tasks if (output := _output(task.spec)))
+    found = (
+        writer_for(reader, files.path, task, output) for task in tasks if (output := output_of(task.spec))
+    )
     return list(filter(None, found))
 
 
@@ -79,7 +87,7 @@ def _input(task: Task) -> Input | None:
     return task_type.input(task_type.parse(task))
 
 
-def _output(task: Task) -> str | None:
+def output_of(task: Task) -> str | None:
     task_type = TASK_TYPES[task.type]
     return task_type.output(task_type.parse(task))
 

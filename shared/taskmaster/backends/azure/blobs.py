@@ -115,6 +115,11 @@ class AzureBlobs(Blobs):
         with self._explaining(), _unless_changed() if expect else self._unless_missing():
             self._container.delete_blob(name, **(_only_at(expect) if expect else {}))
 
+    def cool(self, name: str) -> None:
+        check_blob_name(name)
+        with self._explaining(), self._unless_missing():
+            self._container.get_blob_client(name).set_standard_blob_tier("Cool")
+
     def close(self) -> None:
         self._container.close()
 

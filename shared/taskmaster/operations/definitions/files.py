@@ -15,6 +15,7 @@ from taskmaster.model.definitions import Definition, Kind, Saved, kind_of, path_
 from taskmaster.model.errors import Invalid, Problem
 from taskmaster.operations.access import Permission
 from taskmaster.operations.definitions.drafts import Drafts
+from taskmaster.operations.definitions.own_tasks import is_untouched
 from taskmaster.operations.definitions.saving import differences, save
 from taskmaster.operations.definitions.yaml_text import line_of, read_yaml, write_yaml
 from taskmaster.operations.use_case import Nothing, use_case
@@ -153,6 +154,7 @@ def export(app: App, caller: Caller, request: Nothing) -> Exported:
     """Every definition, as YAML that applies back with no change."""
     with app.store.read() as state:
         specs = [saved.spec for id, saved in sorted(state.catalog.by_id.items()) if id > 0]
+        specs = [spec for spec in specs if not is_untouched(state.catalog, spec)]
     by_parent: dict[tuple[Kind, str], list[Definition]] = defaultdict(list)
     for spec in specs:
         by_parent[kind_of(spec), path_of(spec).rpartition("/")[0]].append(spec)

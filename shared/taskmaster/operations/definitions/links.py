@@ -6,6 +6,7 @@ from taskmaster.model.alerts import ADDRESS
 from taskmaster.model.definitions import Flow, Group, Kind, Task, kind_of, path_of
 from taskmaster.model.systems import Webhook
 from taskmaster.operations.definitions.layout import Layout
+from taskmaster.operations.definitions.own_tasks import goes_with_system
 from taskmaster.operations.validation import Path
 from taskmaster.tasks.registry import TASK_TYPES, check_task
 
@@ -136,7 +137,8 @@ class _Linker:
         if old is None or old.spec == layout.specs[id]:
             return
         for user in self._catalog.referrers(old.spec):
-            if user.id not in layout.drafts and isinstance(user.spec, Task):
+            follows = goes_with_system(self._catalog, user.spec)
+            if user.id not in layout.drafts and isinstance(user.spec, Task) and not follows:
                 task = layout.spec(user.id)
                 for problem in check_task(task, TASK_TYPES[task.type].parse(task), *self._systems(task)):
                     message = f"this no longer fits the task '{path_of(task)}': {problem}"

@@ -15,6 +15,12 @@ from taskmaster.model.resolved import ResolvedTask
 from taskmaster.model.schedules import BUILT_IN_SCHEDULES
 from taskmaster.operations.access import Permission, to_change
 from taskmaster.operations.definitions.drafts import Drafts
+from taskmaster.operations.definitions.own_tasks import (
+    OWN_FLOW,
+    goes_with_system,
+    is_in_own_flow,
+    remove_followers,
+)
 from taskmaster.operations.definitions.saving import retire, save
 from taskmaster.operations.definitions.views import Stamp, models_of, view, view_type, without_stamp
 from taskmaster.operations.documents import remove_all
@@ -125,6 +131,8 @@ class Resource:
             found = sorted(state.catalog.all(self._kind), key=operator.attrgetter("id"))
             if isinstance(request, TaskQuery) and request.tag:
                 found = [saved for saved in found if _has_tag(state.catalog.task(saved.id), request.tag)]
+        if not _asks_for_own_flow(request):
+            found = [saved for saved in found if not is_in_own_flow(saved.spec)]
         for name in self._filters:
             if (wanted := getattr(request, name)) is not None:
                 found = [s for s in found if _folded(getattr(s.spec, name)) == _folded(wanted)]
@@ -175,7 +183,10 @@ class Resource:
 
     def _deletable(self, state: State, request: Delete) -> Saved[Any]:
         saved = self._changeable(state, request)
-        if users := [label(other) for other in state.catalog.referrers(saved.spec)]:
+        others = state.catalog.referrers(saved.spec)
+        if self._kind == "System":
+            others = [other for other in others if not goes_with_system(state.catalog, other.spec)]
+        if users := list(map(label, others)):
             raise Refused(f"The {label(saved)} is needed by {some(users)}. Change or delete those first.")
         if self._kind == "Task" and state.catalog.task(saved.id).traits.is_load:
             require_at_rest(state, saved)
@@ -189,6 +200,7 @@ class Resource:
 
         def delete(txn: Transaction) -> None:
             saved = self._deletable(txn.state, request)
+            remove_followers(txn, saved.spec)
             txn.delete(saved.id, caller.name)
             txn.audit(caller.name, f"Delete{self._kind}", path_of(saved.spec), failure)
 
@@ -211,6 +223,11 @@ class Resource:
         if not (is_defined or found.items or request.cursor):
             raise NotFound(f"There is no {self._kind.lower()} with the Id {request.id}.")
         return found
+
+
+def _asks_for_own_flow(request: DefinitionQuery) -> bool:
+    flow = request.flow if isinstance(request, GroupQuery) else request.name
+    return _folded(flow) == OWN_FLOW.name or _folded(getattr(request, "type", None)) == "synchronize"
 
 
 def _has_tag(task: ResolvedTask, tag: str) -> bool:

@@ -16,6 +16,7 @@ from taskmaster.operations.definitions.fitness import check_fitness
 from taskmaster.operations.definitions.layout import Layout
 from taskmaster.operations.definitions.links import link
 from taskmaster.operations.definitions.mailing import check_mailing
+from taskmaster.operations.definitions.own_tasks import follow_systems, follows_system
 from taskmaster.operations.marks import require_at_rest
 from taskmaster.scheduling.planning import join_current_slot
 from taskmaster.store.state import State
@@ -78,6 +79,12 @@ def save(app: App, caller: Caller, drafts: Callable[[State], Drafts], dry_run: b
         for id, draft in by_id.items():
             if draft.joins_current_slot and join_current_slot(txn, catalog.task(id)):
                 txn.audit(caller.name, "InsertIntoCurrentSchedule", catalog.task(id).path)
+        follow_systems(txn, result.changes)
+        result.changes = [
+            (old, new)
+            for old, new in result.changes
+            if not (old and old.id not in layout.drafts and follows_system(new))
+        ]
         if dry_run:
             txn.undo(before)
             result.retiring = []

@@ -52,6 +52,9 @@ def _mark(
         return mark, f"By {mark.column}, as the system's IncrementalRules say. {effect}"
     if not has_key:
         return None, "Whole: with no primary key, an updated row could not replace its earlier self."
+    if column := next((c for c in selected.columns if _is_row_version(c)), None):
+        reason = f"By {column.name}, which SQL Server raises with every write. Deletes are not seen."
+        return WaterMark(type="rowversion", column=column.name), reason
     if column := next((c for c in selected.columns if _is_time_of_change(db, table, c)), None):
         reason = (
             f"By {column.name}, which its name and type show to be the time of the last change. "
@@ -76,3 +79,7 @@ def _is_time_of_change(db: Database, table: TableName, column: Column) -> bool:
     with suppress(Permanent):  # Text may be times, which only its values show. A number may be a flag.
         return pa.types.is_string(column.type) and db.highest(table, column, db.now(column)) is not None
     return False
+
+
+def _is_row_version(column: Column) -> bool:
+    return column.sql_type == "timestamp" and column.is_computed and pa.types.is_binary(column.type)

@@ -1,0 +1,192 @@
+"""Loads a database's selected tables side by side, each as a load of its own."""
+
+import re
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from posixpath import basename
+from tempfile import TemporaryDirectory
+
+from taskmaster.backends.base import Blobs
+from taskmaster.connectors.sql.database import Database, TableName
+from taskmaster.loads.book import LoadBook
+from taskmaster.loads.extract import Extract
+from taskmaster.loads.selected import SelectedTable, select_from, selected_tables
+from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
+from taskmaster.loads.table_book import TableBook, add_tables, begin_round, complete_round
+from taskmaster.loads.table_tasks import DATA_FILE, version_folder
+from taskmaster.loads.to_storage import Destination, StorageLoad
+from taskmaster.model.definitions import Saved
+from taskmaster.model.errors import Permanent, Superseded
+from taskmaster.model.loads import TableState
+from taskmaster.model.selection import Selection
+from taskmaster.model.systems import AnySystem
+
+_SMALL_BATCHES = 2
+_SMALL_HASHES = 4 << 20
+
+
+@dataclass
+class Tally:
+    """By table."""
+
+    rows: dict[str, int] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)
+    errors: dict[str, Exception] = field(default_factory=dict)
+
+
+class _Room:
+    """Small tables pass freely. One that turns out to be large waits until no other large one is read."""
+
+    def __init__(self, turn: threading.Lock, check_cancelled: Callable[[], None]) -> None:
+        self._turn, self._check_cancelled = turn, check_cancelled
+        self._batches, self._has_turn = 0, False
+
+    def on_batch(self) -> None:
+        self._check_cancelled()
+        self._batches += 1
+        if self._batches > _SMALL_BATCHES:
+            self.take_turn()
+
+    def take_turn(self) -> None:
+        while not self._has_turn:
+            self._check_cancelled()
+            self._has_turn = self._turn.acquire(timeout=0.2)
+
+    def close(self) -> None:
+        if self._has_turn:
+            self._turn.release()
+
+
+@dataclass
+class TableLoads:
+    book: LoadBook
+    connect: Callable[[], AbstractContextManager[Database]]
+    open_storage: Callable[[AnySystem], AbstractContextManager[Blobs]]
+    target: Saved[AnySystem]
+    root: str
+    selections: Sequence[Selection]
+    is_incremental: bool
+    log: Callable[[str], None]
+    _tally: Tally = field(default_factory=Tally)
+    _turn: threading.Lock = field(default_factory=threading.Lock)
+
+    def run(self, at_once: int) -> Tally:
+        round, known = begin_round(self.book)
+        for id, table in known.items():
+            if table.pending:
+                with self._noting_failure(table):
+                    self._finish(id, table)
+                    known[id] = table.but(pending=None)
+        todo: deque[tuple[int, TableState]] = deque()
+        for id, table in self._selected(known).items():
+            if table.round == round and not table.pending:
+                self._tally.rows[str(table)] = table.rows
+            elif not table.pending:
+                todo.append((id, table.but(round=round, folder=f"{self.root}/{basename(table.folder)}")))
+        with self.open_storage(self.target.spec) as blobs, ThreadPoolExecutor(at_once, "table") as pool:
+            for work in [pool.submit(self._work, blobs, todo) for _ in range(at_once)]:
+                work.result()
+        if not self._tally.errors:
+            complete_round(self.book)
+        return self._tally
+
+    def _selected(self, known: dict[int, TableState]) -> dict[int, TableState]:
+        with self.connect() as db:
+            names, missing = selected_tables(db, self.selections)
+        for name in missing:
+            self._tally.errors[name] = Permanent("It does not exist, or this user may not see it.")
+        new = set(names) - set(map(_name, known.values()))
+        added = add_tables(self.book, self.root, [n for n in names if n in new], list(known.values()))
+        wanted = set(names)
+        return {id: table for id, table in known.items() if _name(table) in wanted} | added
+
+    def _finish(self, id: int, table: TableState) -> None:
+        assert table.pending
+        book = TableBook(self.book, id, table, self.book.check_cancelled)
+        StorageLoad(book, self.open_storage, self.log).finish(table.pending, self.target.spec)
+        book.log_published()
+
+    def _work(self, blobs: Blobs, todo: deque[tuple[int, TableState]]) -> None:
+        """One connection serves table after table, until one fails."""
+        with ExitStack() as connection:
+            db = None
+            for id, table in _taken_from(todo):
+                db = db or connection.enter_context(self.connect())
+                with self._noting_failure(table):
+                    self._load(db, blobs, id, table)
+                if str(table) in self._tally.errors:
+                    connection.close()
+                    db = None
+
+    @contextmanager
+    def _noting_failure(self, table: TableState) -> Iterator[None]:
+        try:
+            yield
+        except Superseded:
+            raise
+        except Exception as error:
+            self.book.check_cancelled()
+            self._tally.errors[str(table)] = error
+
+    def _load(self, db: Database, blobs: Blobs, id: int, table: TableState) -> None:
+        selected = select_from(db, _name(table), self.selections)
+        mark, state = selected.water_mark if self.is_incremental else None, self.book.state_of(id)
+        goes_on = mark and table.version and (state.mark is not None or state.hashes)
+        table = table.but(water_mark=mark, version=table.version if goes_on else _free_version(blobs, table))
+        to = Destination(self.target, f"{version_folder(table.folder, table.version)}/{DATA_FILE}")
+        room = _Room(self._turn, self.book.check_cancelled)
+        book = TableBook(self.book, id, table, room.on_batch)
+        try:
+            if state.hashes and (hashes := book.blobs.stat(state.hashes)) and hashes.size > _SMALL_HASHES:
+                room.take_turn()
+            load = StorageLoad(book, lambda _: nullcontext(blobs), self.log)
+            outcome = load.run(to, lambda: self._extract(book, db, table, selected))
+        finally:
+            room.close()
+        book.log_published()
+        self._tally.rows[str(table)] = outcome.rows or 0
+        if outcome.status == "Warning":
+            self._tally.warnings[str(table)] = outcome.message
+
+    @contextmanager
+    def _extract(
+        self, book: TableBook, db: Database, table: TableState, selected: SelectedTable
+    ) -> Iterator[Extract]:
+        name, mark = _name(table), table.water_mark
+        if not mark:
+            yield FullExtract(book, db, name, db.by_values(name, selected.columns))
+            return
+
+        def notice(text: str) -> None:
+            self.log(f"{table}: {text}")
+
+        basis = f"{table}.{mark.column} ({mark.type})"
+        with TemporaryDirectory(prefix="taskmaster-") as scratch:
+            yield MarkedExtract(book, db, name, selected.columns, mark, basis, name, Path(scratch), notice)
+
+
+def _name(table: TableState) -> TableName:
+    return TableName(table.table_schema, table.name)
+
+
+def _taken_from(todo: deque[tuple[int, TableState]]) -> Iterator[tuple[int, TableState]]:
+    while True:
+        try:
+            yield todo.popleft()
+        except IndexError:
+            return
+
+
+def _free_version(blobs: Blobs, table: TableState) -> int:
+    """Another task, or an earlier installation, may have left versions in the folder."""
+    wanted = table.version + 1
+    if table.version and not next(blobs.find(f"{version_folder(table.folder, wanted)}/"), None):
+        return wanted
+    prefix = f"{table.folder}/v"
+    found = (re.match(r"([0-9]{6,9})/", file.name.removeprefix(prefix)) for file in blobs.find(prefix))
+    return max([wanted, *(int(version[1]) + 1 for version in found if version)])
