@@ -131,6 +131,9 @@ class Blobs(_Resource, ABC):
         It is whole and durable when the block ends, and removed if the block raises.
         """
 
+    def check_room(self, name: str) -> None:
+        """Raises Permanent if no file can have this name."""
+
     @abstractmethod
     def publish(self, staged: str, name: str, expect: str) -> None:
         """Moves `staged` to `name` in one step, if `name` is at version `expect` (or ABSENT).

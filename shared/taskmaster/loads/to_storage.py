@@ -19,7 +19,7 @@ from taskmaster.model.instances import Outcome
 from taskmaster.model.loads import Chunk, PendingLoad, StagedFile
 from taskmaster.model.systems import AnySystem
 
-_PUBLISH_TRIES = 5
+PUBLISH_TRIES = 5
 
 
 @dataclass(frozen=True)
@@ -107,16 +107,16 @@ class StorageLoad:
         for name, content in (extract.schema_files(to.schema_file) if to.schema_file else {}).items():
             with blobs.create(staged := f"{folder}{len(files)}") as stream:
                 stream.write(content)
-            files.append(StagedFile(staged=staged, name=name, seen=_version(blobs, name)))
+            files.append(StagedFile(staged=staged, name=name, seen=version_of(blobs, name)))
         sequence = before.sequence + 1
         if extract.kind == "Full":
-            name, seen = to.data_file, _version(blobs, to.data_file)
+            name, seen = to.data_file, version_of(blobs, to.data_file)
         else:
             sequence = _free_sequence(blobs, to.data_file, sequence)
             name, seen = numbered(to.data_file, sequence), ABSENT
         data = []
         for number, chunk in enumerate(chunks, 1):
-            version = _version(blobs, chunk_of(name, number)) if is_all_chunks else ABSENT
+            version = version_of(blobs, chunk_of(name, number)) if is_all_chunks else ABSENT
             data.append(StagedFile(staged=chunk.staged, name=chunk_of(name, number), seen=version))
         if not is_all_chunks:
             data.append(StagedFile(staged=f"{folder}data", name=name, seen=seen))
@@ -144,7 +144,7 @@ class StorageLoad:
 
     def _publish(self, blobs: Blobs, pending: PendingLoad) -> Outcome:
         for index in range(len(pending.files)):
-            for _ in range(_PUBLISH_TRIES):
+            for _ in range(PUBLISH_TRIES):
                 file = pending.files[index]
                 try:
                     blobs.publish(file.staged, file.name, file.seen)
@@ -175,7 +175,7 @@ def _obsolete(blobs: Blobs, name: str, kept: tuple[str, ...]) -> dict[str, str]:
     return {name: whole.version} | versions if whole else versions
 
 
-def _version(blobs: Blobs, name: str) -> str:
+def version_of(blobs: Blobs, name: str) -> str:
     info = blobs.stat(name)
     return info.version if info else ABSENT
 
@@ -199,5 +199,5 @@ def _look_again(blobs: Blobs, pending: PendingLoad, index: int) -> PendingLoad:
             files[first + at] = files[first + at].but(name=names[at])
         load = load.but(sequence=sequence, files=tuple(names))
     else:
-        files[index] = files[index].but(seen=_version(blobs, files[index].name))
+        files[index] = files[index].but(seen=version_of(blobs, files[index].name))
     return pending.but(load=load, files=tuple(files))

@@ -44,6 +44,8 @@ class Load(Value):
     files: tuple[str, ...] = ()
     chunks_of: str = ""
     """For a full load in chunks, the file that they stand for."""
+    folder: str = ""
+    """Where files were copied to. There may be too many to list."""
     schema_file: str | None = None
     columns: str | None = None
     """The blob that describes the columns of text files, which cannot do that themselves."""
@@ -81,6 +83,8 @@ class PendingLoad(Value):
     files: tuple[StagedFile, ...] = ()
     obsolete: dict[str, str] = Field(default_factory=dict)
     """Files of the load that it replaces, with their versions at the decision."""
+    manifest: str = ""
+    """The blob that lists the files of a copy."""
     data_file: str = ""
     """The name before a sequence is put into it."""
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from posixpath import splitext
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from taskmaster.loads.file_rows import KnownTypes, Rows
     from taskmaster.tasks.dry_run import DryRun
 
-Format = Literal["Parquet", "Csv", "Json", "Excel", "Delta"]
+Format = Literal["Parquet", "Csv", "Json", "Excel", "Delta", "Binary"]
 
 DELTA_LOG = "/_delta_log/*.json"
 BY_EXTENSION: dict[str, Format] = {
@@ -67,6 +67,8 @@ def _texts(value: Any) -> list[str]:
 
 
 class SourceFiles(Files):
+    may_be_binary: ClassVar[bool] = False
+
     type: Annotated[Format | None, one_of(*get_args(Format))] = None
     """By default, what the file's extension says."""
     data_file_name: RelativePath
@@ -108,6 +110,8 @@ class SourceFiles(Files):
             raise ValueError(
                 "the file's extension does not tell its format; set Type to Parquet, Csv, Json or Excel"
             )
+        if self.type == "Binary" and not self.may_be_binary:
+            raise ValueError("Binary files have no rows; only StorageToStorage copies them")
         if self.type == "Delta" and has_wildcards(self.path(self.data_file_name)):
             raise ValueError("name one Delta table, without * or ?")
         return self

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 from posixpath import splitext
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+from pydantic import Field, model_validator
+
+from taskmaster.loads.file_names import has_wildcards
 from taskmaster.model.base import one_of
 from taskmaster.model.errors import Problem
 from taskmaster.model.resolved import ResolvedTask
@@ -20,10 +23,18 @@ if TYPE_CHECKING:
 WRITTEN = ("Parquet", "Csv", "Json", "Delta")
 
 
+def is_binary(given: Any) -> bool:
+    """Of one side's settings, as they were written."""
+    pairs = given.items() if isinstance(given, dict) else ()
+    return any(f"{key}:{value}".casefold() == "type:binary" for key, value in pairs)
+
+
 class TargetFiles(OutputFiles, TableModes):
-    type: Annotated[Literal["Parquet", "Csv", "Json", "Delta"] | None, one_of(*WRITTEN)] = None
+    type: Annotated[
+        Literal["Parquet", "Csv", "Json", "Delta", "Binary"] | None, one_of(*WRITTEN, "Binary")
+    ] = None
     """By default, what the file's extension says. Json is JSON Lines."""
-    data_file_name: OutputName
+    data_file_name: OutputName = ""
     """An increment gets its number before the extension. For Delta, the table's folder."""
     schema_file_name: OutputName | None = None
     """Also write the columns and the key to this JSON file."""
@@ -33,6 +44,18 @@ class TargetFiles(OutputFiles, TableModes):
     """Csv."""
     formula_cells: Annotated[Literal["Keep", "Escape"] | None, one_of("Keep", "Escape")] = None
     """Csv. What to do with text that a spreadsheet would run as a formula. Unset, it fails the load."""
+    max_concurrent_connections: int = Field(0, ge=0)
+    """Binary. As for the source; the lower of the two counts."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _same_names(cls, given: Any) -> Any:
+        """Go Fast's documents repeat the source's wildcard here."""
+        if not is_binary(given):
+            return given
+        return {
+            k: v for k, v in given.items() if str(k).casefold() != "datafilename" or not has_wildcards(str(v))
+        }
 
     @property
     def format(self) -> str | None:
@@ -44,7 +67,9 @@ class TargetFiles(OutputFiles, TableModes):
 
     def check(self) -> Iterator[Problem]:
         here = ("TaskMasterJson", "Target")
-        if self.extension in (".gz", ".zip"):
+        if not self.data_file_name:
+            yield Problem((*here, "DataFileName"), "name the file to write")
+        elif self.extension in (".gz", ".zip"):
             yield Problem((*here, "DataFileName"), "files are written without gzip or zip; use Parquet")
         elif self.format not in WRITTEN:
             yield Problem((*here, "Type"), f"set it to one of {', '.join(WRITTEN)}")

@@ -1,4 +1,4 @@
-"""StorageToStorage: files converted to another format."""
+"""StorageToStorage: files copied, moved, or converted to another format."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -18,8 +18,8 @@ from taskmaster.model.placeholders import as_regex
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, StorageSystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
+from taskmaster.tasks.binary_copy import CopyableFiles, copy, describe_copy
 from taskmaster.tasks.delta_target import DeltaSettings
-from taskmaster.tasks.file_source import SourceFiles
 from taskmaster.tasks.file_target import TargetFiles
 from taskmaster.tasks.filling import Template, fill_path
 
@@ -29,12 +29,12 @@ if TYPE_CHECKING:
 
 
 class StorageToStorageSettings(DeltaSettings):
-    source: SourceFiles
+    source: CopyableFiles
     target: TargetFiles
 
 
 class StorageToStorage(TaskType[StorageToStorageSettings]):
-    """Converts files to Parquet, CSV, JSON Lines or Delta."""
+    """Copies or moves files, or converts them to Parquet, CSV, JSON Lines or Delta."""
 
     settings = StorageToStorageSettings
     traits = Traits(is_load=True, is_repeatable=True)
@@ -43,6 +43,11 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
     def check(
         self, task: Task, settings: StorageToStorageSettings, source: AnySystem | None
     ) -> Iterator[Problem]:
+        if settings.source.format == "Binary":
+            if settings.target.type not in (None, "Binary"):
+                why = "Binary files are copied as they are; set it to Binary"
+                yield Problem(("TaskMasterJson", "Target", "Type"), why)
+            return
         yield from settings.target.check()
         if settings.target.format == "Delta":
             yield from settings.check_delta(settings.target)
@@ -53,13 +58,17 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
 
     def output(self, settings: StorageToStorageSettings) -> str | None:
         target = settings.target
-        return None if target.format == "Delta" else target.path(target.data_file_name)
+        is_unlisted = target.format == "Delta" or settings.source.format == "Binary"
+        return None if is_unlisted else target.path(target.data_file_name)
 
     def templates(self, task: ResolvedTask, settings: StorageToStorageSettings) -> Iterator[Template]:
         yield from settings.source.templates()
         yield from settings.target.templates(task)
 
     def describe(self, dry: "DryRun", settings: StorageToStorageSettings) -> None:
+        if settings.source.format == "Binary":
+            describe_copy(dry, settings.source, settings.target)
+            return
         settings.source.describe(dry)
         with dry.checking():
             _own_files(dry, settings)
@@ -72,8 +81,12 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
             dry.writes(dry.target, data, schema)
 
     def run(self, context: Context, settings: StorageToStorageSettings) -> Outcome:
+        if settings.source.format == "Binary":
+            return copy(context, settings.source, settings.target)
         from taskmaster.loads.rejects_file import with_rejects
 
+        if settings.source.delete_after_completion:
+            context.log.notice("DeleteAfterCompletion acts only with Type Binary, so the files stay.")
         with settings.source.opened(context) as files, context.connections.storage(context.target) as blobs:
             return with_rejects(
                 context.book, blobs, files.rejects, lambda: _convert(context, settings, files)

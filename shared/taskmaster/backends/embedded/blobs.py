@@ -61,6 +61,9 @@ class FolderBlobs(Blobs):
             self._remove(path)
             raise
 
+    def check_room(self, name: str) -> None:
+        self._require_room(self._path(name))
+
     def publish(self, staged: str, name: str, expect: str) -> None:
         """Takes no lock, so a frozen worker holds nobody up.
 
@@ -84,10 +87,21 @@ class FolderBlobs(Blobs):
 
     def delete(self, name: str, expect: str | None = None) -> None:
         path = self._path(name)
-        if expect and _version(path) != expect:
-            return
-        self._remove(path)
+        if expect:
+            self._remove_version(name, path, expect)
+        else:
+            self._remove(path)
         sync_folder(path.parent)
+
+    def _remove_version(self, name: str, path: Path, expect: str) -> None:
+        """Another file may arrive just after the check, so what was taken away is checked once more."""
+        digest = hashlib.sha256(os.fsencode(f"{name}\n{expect}")).hexdigest()
+        taken = self._path(f"{OWN_FOLDER}/deleting/{digest}")
+        _in_folder(taken.parent, lambda: _version(path) == expect and path.replace(taken))
+        if _version(taken) not in (expect, ABSENT):
+            _move(taken, path, ABSENT)
+        self._remove(taken)
+        self._prune(path)
 
     def _path(self, name: str) -> Path:
         check_blob_name(name)
