@@ -53,6 +53,7 @@ def test_cells_arrive_as_stored(lab):
         "code": (["007", 12], ["007", "12"]),
         "long": (["123456789012345678901", None], None),
         "mixed": ([1.234, "1,5"], ["1.234", "1,5"]),
+        "grouped": ([1.25, "1,234.50"], [Decimal("1.25"), Decimal("1234.5")]),
         "gaps": ([5, "N/A"], [5, None]),
         "day": ([date(2024, 1, 2), "25/03/2024"], [date(2024, 1, 2), date(2024, 3, 25)]),
         "moment": ([datetime(2024, 1, 2), noon], None),

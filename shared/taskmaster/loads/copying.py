@@ -166,12 +166,12 @@ class CopyLoad:
         """Says why, if the file stays."""
         arrived = target.stat(copy.name)
         if not arrived or arrived.size != copy.size or arrived.version == copy.seen:
-            return source.stat(copy.source) and f"{copy.source}: its copy was changed or removed."
+            return f"{copy.source}: its copy was changed or removed." if source.stat(copy.source) else None
         try:
             source.delete(copy.source, copy.version)
         except (Permanent, PermissionError) as error:  # No retry would settle the load.
             return f"{copy.source}: {error}"
-        return source.stat(copy.source) and f"{copy.source}: it changed after it was copied."
+        return f"{copy.source}: it changed after it was copied." if source.stat(copy.source) else None
 
     def _each(self, action: Callable[[T], R], items: Sequence[T], most: int | None = None) -> list[R]:
         def act(item: T) -> R:

@@ -105,7 +105,7 @@ class _Worksheet(TextTable):
         if CellError in kinds:
             self._refuse_errors(name, cells, line)
         texts = _texts(cells, kinds)
-        if str in kinds and pc.match_substring_regex(texts, r"^[-+(\s]*\d[\d.]*,\d").true_count:
+        if str in kinds and pc.match_substring_regex(texts, r"^[-+(\s]*\d[^,]*,\d[^.]*$").true_count:
             self._with_commas.add(name.casefold())
         if float not in kinds:
             return texts
