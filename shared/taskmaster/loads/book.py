@@ -6,6 +6,7 @@ from hashlib import sha256
 from typing import Any
 
 from taskmaster.backends.base import Blobs
+from taskmaster.loads.expectations import Expectations
 from taskmaster.loads.table_tasks import with_tables
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, Transient
@@ -73,6 +74,7 @@ class LoadBook:
         self.further_details: Callable[[], dict[str, Any]] = dict
         """Of a new load. It is called once the rows have been read."""
         self.transact = store.transact
+        self.expectations: Expectations | None = None
         self._store = store
 
     @property

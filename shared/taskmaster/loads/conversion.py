@@ -1,18 +1,19 @@
 """Files read as rows, and written as one file in another format."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import pyarrow as pa
 
 from taskmaster.connectors.columns import CHANGE_FIELDS, Column, schema_of
+from taskmaster.connectors.formats.archives import File
 from taskmaster.connectors.formats.parquet import write_parquet
 from taskmaster.connectors.formats.schema_file import dump_schema, load_type
 from taskmaster.loads.book import LoadBook, Progress
 from taskmaster.loads.extract import Extract, until_cancelled
 from taskmaster.loads.file_input import Choice, Existing, FileInput
-from taskmaster.loads.file_rows import DeclaredRows
+from taskmaster.loads.file_rows import DeclaredRows, ParquetFiles, Rows
 from taskmaster.loads.kept_types import KeptTypes
 from taskmaster.loads.sql_extracts import COLUMNS_KEY
 from taskmaster.model.instances import Outcome, Status
@@ -28,6 +29,9 @@ class Encoding:
     write: Callable[[BinaryIO, list[Column], Iterable[pa.RecordBatch]], int]
     as_read_back: Callable[[Column], Column] | None = None
     """For text, which cannot describe its own columns."""
+    read_back: Callable[[Sequence[File], Mapping[str, pa.DataType]], Rows] = lambda files, _: ParquetFiles(
+        files
+    )
 
 
 def _write_parquet(stream: BinaryIO, columns: list[Column], batches: Iterable[pa.RecordBatch]) -> int:
@@ -47,7 +51,7 @@ def convert(files: FileInput, encoding: Encoding, target: str, keeps_types: bool
         last = None
     if isinstance(choice := files.choose(last.position if last else None), Outcome):
         return choice
-    starts_over = choice.starts_over or not (last and last.position.positions)
+    starts_over = choice.starts_over or not (last and (last.position.positions or last.position.files))
     if choice.has_full or starts_over:
         choice = replace(files.whole(choice), starts_over=True)
     choice = replace(choice, applies_deletes=not encoding.as_read_back)  # Text files keep their header.
@@ -79,6 +83,7 @@ class _Conversion(Extract):
         self._described = list(map(encoding.as_read_back or (lambda column: column), rows.columns))
         self._kept = KeptTypes(reading.types)
         self.taken = choice.position.positions
+        self.has_new_input = not choice.deliveries
         if not choice.has_full:
             self.kind = "Changes" if rows.has_changes and choice.has_feed else "Increment"
             self.starts_over = choice.starts_over
@@ -88,6 +93,9 @@ class _Conversion(Extract):
         if self._encoding.as_read_back:
             self.columns_blob = self._book.save_columns(dump_schema([*self._changes, *self._described]))
         return count
+
+    def read_back(self, files: Sequence[File]) -> Rows:
+        return self._encoding.read_back(files, {c.name: c.type for c in [*self._changes, *self._described]})
 
     def schema_files(self, name: str) -> dict[str, bytes]:
         return {name: dump_schema(self._described)}

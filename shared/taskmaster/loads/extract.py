@@ -2,10 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
-from typing import BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from taskmaster.loads.book import LoadBook, Progress
 from taskmaster.model.loads import Chunk, LoadKind
+
+if TYPE_CHECKING:
+    from taskmaster.connectors.formats.archives import File
+    from taskmaster.loads.file_rows import Rows
 
 T = TypeVar("T")
 
@@ -16,6 +20,8 @@ class Extract(ABC):
     is_repair = False
     taken: Mapping[int, int] = {}
     """See `Load.taken`."""
+    has_new_input = False
+    """New files came, so even an increment without rows is not a quiet one."""
     warning = ""
     """Known once `write` has returned."""
     rejects: Sized = ()
@@ -31,6 +37,12 @@ class Extract(ABC):
     @abstractmethod
     def write(self, stream: BinaryIO) -> int:
         """Returns the number of rows."""
+
+    def read_back(self, files: Sequence["File"]) -> "Rows":
+        """The rows of what was written."""
+        from taskmaster.loads.file_rows import ParquetFiles
+
+        return ParquetFiles(files)
 
     def schema_files(self, name: str) -> dict[str, bytes]:
         """The files that describe the data, given the schema file's name."""

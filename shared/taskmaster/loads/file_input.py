@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import pyarrow as pa
 
-from taskmaster.backends.base import Blobs
+from taskmaster.backends.base import BlobInfo, Blobs
 from taskmaster.connectors.columns import Column, is_time_as_text
 from taskmaster.connectors.formats.archives import File
 from taskmaster.connectors.formats.rejects import Rejects
@@ -17,6 +17,7 @@ from taskmaster.loads.book import LoadBook
 from taskmaster.loads.file_names import has_wildcards
 from taskmaster.loads.file_rows import DeclaredRows, KnownTypes, Rows, Upserts, united
 from taskmaster.loads.listing import listed, nothing_fits
+from taskmaster.loads.new_files import NewFiles, find_new
 from taskmaster.loads.rolled_files import file_of, joined, open_delivered
 from taskmaster.loads.table_tasks import is_in_version
 from taskmaster.loads.upstream import Delivery, Unread, Upstream
@@ -52,6 +53,7 @@ class Choice:
     unread: Unread | None = None
     starts_over: bool = False
     """The rows that this task delivered before are obsolete."""
+    new_files: NewFiles | None = None
     applies_deletes: bool = True
     """If not, the deletes in a repair of increments are left out."""
 
@@ -62,26 +64,27 @@ class Choice:
 
     @property
     def has_full(self) -> bool:
-        return not self.deliveries or any(delivery.load.kind == "Full" for delivery in self.deliveries)
+        if not self.deliveries:
+            return not self.new_files
+        return any(delivery.load.kind == "Full" for delivery in self.deliveries)
 
     def of(self, deliveries: list[Delivery]) -> "Choice":
         return replace(self, deliveries=deliveries, names=joined(n for d in deliveries for n in d.files))
 
 
 @dataclass(frozen=True)
-class _OfOneLoad:
-    """Fails if chunks are replaced as they are read, since those of two loads do not add up to a table."""
+class _Checked:
+    """Rows that count only if their files stayed as they were while they were read."""
 
     rows: Rows
-    upstream: Upstream
-    deliveries: list[Delivery]
+    check: Callable[[], None]
 
     def columns(self) -> list[Column]:
         return self.rows.columns()
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         yield from self.rows.batches()
-        self.upstream.require_unreplaced(self.deliveries)
+        self.check()
 
 
 @dataclass(frozen=True)
@@ -100,6 +103,7 @@ class FileInput:
     rejects: Rejects = field(default_factory=Rejects)
     is_own: Callable[[str], bool] = lambda name: False
     """Whether the task itself wrote a file, which is then never its input."""
+    only_new: bool = False
     table: str | None = None
     """A Delta table's folder, which `read` reads as a whole."""
 
@@ -109,7 +113,7 @@ class FileInput:
         if self.table:
             return Choice([self.table], start)
         if not self.upstream.writers:
-            return self._by_listing(start)
+            return self._only_new(start, last) if self.only_new else self._by_listing(start)
         if has_wildcards(self.pattern):
             self.upstream.refuse_strangers(self._listed())
         was_reset = last is not None and last.resets != start.resets
@@ -152,7 +156,10 @@ class FileInput:
         files = [(name, partial(self._stream, name)) for name in choice.names]
         rows = self.read(files, known)
         if chunked := [delivery for delivery in choice.deliveries if delivery.load.chunks_of]:
-            rows = _OfOneLoad(rows, self.upstream, chunked)
+            # The chunks of two loads do not add up to a table.
+            rows = _Checked(rows, partial(self.upstream.require_unreplaced, chunked))
+        if choice.new_files:
+            rows = _Checked(rows, partial(choice.new_files.require_unchanged, self.blobs))
         return DeclaredRows(rows if choice.applies_deletes or choice.has_feed else Upserts(rows), declared)
 
     def require_replay(self, load: Load) -> None:
@@ -179,9 +186,27 @@ class FileInput:
             return Choice(names, position)
         return nothing_fits(self.pattern)
 
+    def _only_new(self, start: Position, last: Position | None) -> Choice | Outcome:
+        taken = last.files if last and last.resets == start.resets else None
+        files = self._files()
+        if not (files or (taken and has_wildcards(self.pattern))):
+            return nothing_fits(self.pattern)
+        if not (new := find_new(self.book, self.blobs, files, taken, self.log)):
+            return Outcome(rows=0, message="No new file.")
+        # Without a list, every file is read, including those that earlier loads delivered.
+        return Choice(
+            list(new.versions),
+            start.but(files=new.taken),
+            starts_over=bool(last and not taken),
+            new_files=new,
+        )
+
     def _listed(self) -> list[str]:
+        return [file.name for file in self._files()]
+
+    def _files(self) -> list[BlobInfo]:
         files = listed(self.blobs, self.pattern, self.numbered_files, self.schema_file)
-        return [file.name for file in files if not self.is_own(file.name)]
+        return [file for file in files if not self.is_own(file.name)]
 
     def _as_written(self, deliveries: list[Delivery]) -> list[Column]:
         """The columns of text files that other tasks wrote."""

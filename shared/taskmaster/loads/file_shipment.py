@@ -36,7 +36,9 @@ def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | Non
         if not first:
             files.log("The files have no rows to take types from, so no table is created yet.")
         plan, batches = plan if first else replace(plan, columns=[]), chain(first, batches)
-    return Shipment(plan, batches, choice.position.positions, choice.position.passed_over)
+    return Shipment(
+        plan, batches, choice.position.positions, choice.position.passed_over, choice.position.files
+    )
 
 
 def applies_deletes(plan: TargetPlan) -> bool:

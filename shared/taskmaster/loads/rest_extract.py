@@ -1,6 +1,6 @@
 """An API's records, as JSON Lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, BinaryIO
 
 from taskmaster.connectors.rest.pages import Page, json_lines
@@ -8,6 +8,8 @@ from taskmaster.loads.book import LoadBook, Progress
 from taskmaster.loads.extract import Extract
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.formats.archives import File
+    from taskmaster.loads.file_rows import Rows
     from taskmaster.loads.rest_increment import RestIncrement
 
 
@@ -27,6 +29,11 @@ class RestExtract(Extract):
             rows += count
         self.warning = self._increment.warning if self._increment else ""
         return rows
+
+    def read_back(self, files: Sequence["File"]) -> "Rows":
+        from taskmaster.connectors.formats.json_files import JsonFiles
+
+        return JsonFiles(files, {}, {})
 
     def progress(self) -> Progress | None:
         return self._increment.progress() if self._increment else None

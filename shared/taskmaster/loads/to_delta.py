@@ -43,7 +43,9 @@ class DeltaLoad(TableLoad[DeltaTarget]):
             yield target
 
     def _commit(self, target: DeltaTarget, receipt: str, announce: Callable[..., None]) -> None:
-        if target.columns() or target.staged()[0]:
+        if self._book.expectations:
+            self._book.expectations.check_rows(self._book, lambda: target.delivery)
+        if target.delivery.schema:
             target.commit(receipt, lambda *versions: announce(versions=versions))
         else:  # Empty files, and no table yet.
             announce()

@@ -38,6 +38,8 @@ class Shipment:
     passed_over: dict[int, list[int]] = field(default_factory=dict)
     increment: Extract | None = None
     """The water-marked read that the batches come from."""
+    files: str | None = None
+    """As in `Position`."""
 
 
 def replaces_all(plan: TargetPlan, existing: list[Column]) -> bool:
@@ -103,6 +105,9 @@ class TableLoad(ABC, Generic[T]):
                     return skipped
                 rows = target.stage(shipment.plan, until_cancelled(book, shipment.batches))
                 load = self._described(system.id, table, shipment, rows)
+                is_quiet = shipment.increment and not (rows or load.starts_over)
+                if book.expectations and not is_quiet:
+                    book.expectations.check_count(book, rows, load.kind == "Full")
 
                 def announce(**details: Any) -> None:
                     """No commit comes without this, so an attempt that has lost its lease makes none."""
@@ -136,10 +141,11 @@ class TableLoad(ABC, Generic[T]):
         return skipped if empties or replaces_all(plan, existing) else None
 
     def _described(self, system_id: int, table: TableName, shipment: Shipment, rows: int) -> Load:
+        adds = bool(shipment.positions or shipment.files) and shipment.plan.keyless == "Append"
         load = self._book.new_load(
             self._book.state().sequence + 1,
             system_id,
-            kind="Changes" if shipment.plan.changes else "Increment" if shipment.positions else "Full",
+            kind="Changes" if shipment.plan.changes else "Increment" if adds else "Full",
             rows=rows,
             table=tuple(table),
             taken=shipment.positions,
@@ -155,6 +161,7 @@ class TableLoad(ABC, Generic[T]):
             resets=self._book.state().resets,
             positions=shipment.positions,
             passed_over=shipment.passed_over,
+            files=shipment.files,
         )
 
     def _took_effect(self, pending: PendingLoad, fallback: AnySystem) -> bool:
@@ -200,4 +207,5 @@ class SqlLoad(TableLoad[SqlTarget]):
 
     def _commit(self, target: SqlTarget, receipt: str, announce: Callable[..., None]) -> None:
         announce()
-        target.commit(receipt)
+        expectations = self._book.expectations
+        target.commit(receipt, expectations.check_target if expectations else lambda db: None)

@@ -6,6 +6,7 @@ Before the decision nothing shows. After it, any later attempt finishes the publ
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
+from functools import partial
 from posixpath import splitext
 
 from taskmaster.backends.base import ABSENT, OWN_FOLDER, Blobs, Conflict
@@ -100,7 +101,13 @@ class StorageLoad:
         if not is_all_chunks:
             with blobs.create(f"{folder}data") as stream:
                 rows += extract.write(stream)
-        if extract.kind != "Full" and not (rows or extract.starts_over or extract.rejects):
+        is_empty = extract.kind != "Full" and not (rows or extract.starts_over or extract.rejects)
+        if (expected := self._book.expectations) and (extract.has_new_input or not is_empty):
+            names = [chunk.staged for chunk in chunks] + [f"{folder}data"] * (not is_all_chunks)
+            written = [(name, partial(blobs.open, name)) for name in names]
+            expected.check_count(self._book, rows, extract.kind == "Full")
+            expected.check_rows(self._book, lambda: extract.read_back(written))
+        if is_empty:
             blobs.delete(f"{folder}data")
             return None
         files: list[StagedFile] = []

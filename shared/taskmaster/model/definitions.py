@@ -18,6 +18,7 @@ from taskmaster.model.base import (
     parse_duration,
 )
 from taskmaster.model.dependencies import Dependency, GroupDependency, shortest_path, whole_path
+from taskmaster.model.expect import Expect
 from taskmaster.model.placeholders import Names, Variable, VariableName
 from taskmaster.model.schedules import Calendar, Schedule
 from taskmaster.model.systems import AnySystem
@@ -200,6 +201,7 @@ class Task(_Inherited):
     water_mark: WaterMark | None = None
     verify_schedule: str | None = None
     """When to compare what it has delivered with its source. A difference notifies its recipients."""
+    expect: Expect | None = None
     task_master_json: Annotated[dict[str, JsonValue], BeforeValidator(_json_object)] = Field(
         default_factory=dict
     )

@@ -97,6 +97,8 @@ class Position(Value):
     """For each upstream task, the last of its loads that was taken."""
     passed_over: dict[int, list[int]] = Field(default_factory=dict)
     """Those before it that wait for a later slot."""
+    files: str | None = None
+    """With OnlyNewFiles, the blob that lists the files that were taken."""
 
 
 class Reading(Value):

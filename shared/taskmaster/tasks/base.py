@@ -39,6 +39,7 @@ class Input(NamedTuple):
     """The type's own settings ask to wait for them."""
     destination: str = ""
     """The settings that choose which table or rows they replace or merge into, placeholders unfilled."""
+    only_new: bool = False
 
 
 @dataclass

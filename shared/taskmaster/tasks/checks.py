@@ -21,6 +21,10 @@ def templates_of(task: ResolvedTask) -> list[Template]:
     found = [t._replace(key=("TaskMasterJson", *t.key)) for t in own if "{" in (t.text or "")]
     if wait and wait.pattern:
         found.append(Template(("WaitForFile", "Pattern"), "path", wait.pattern))
+    if task.spec.expect and "{" in (sql := task.spec.expect.no_rows_from):
+        found.append(
+            Template(("Expect", "NoRowsFrom"), "sql", sql, task.target.spec if task.target else None)
+        )
     return found
 
 

@@ -101,6 +101,8 @@ class SourceFiles(Files):
     """Json. Where a document keeps its list of records, like `data.items`."""
     max_rejects: int = Field(0, ge=0, le=100_000)
     """How many bad rows may be set aside in a rejects file before the load fails."""
+    only_new_files: Flag = False
+    """Of the files found by listing, skip those that were loaded with the same name and content."""
     trigger_using_azure_storage_cache: Flag = False
     """The same as the task's WaitForFile, with its defaults."""
 
@@ -114,6 +116,8 @@ class SourceFiles(Files):
             raise ValueError("Binary files have no rows; only StorageToStorage copies them")
         if self.type == "Delta" and has_wildcards(self.path(self.data_file_name)):
             raise ValueError("name one Delta table, without * or ?")
+        if self.type == "Delta" and self.only_new_files:
+            raise ValueError("a Delta table is read as a whole; remove OnlyNewFiles")
         return self
 
     @property
@@ -127,7 +131,7 @@ class SourceFiles(Files):
     def input(self, destination: str) -> Input:
         numbered = self.data_file_name_chunk_postfix if self.format == "Parquet" else False
         path = self.path(self.data_file_name + (DELTA_LOG if self.format == "Delta" else ""))
-        return Input(path, numbered, self.trigger_using_azure_storage_cache, destination)
+        return Input(path, numbered, self.trigger_using_azure_storage_cache, destination, self.only_new_files)
 
     def templates(self) -> Iterator[Template]:
         yield Template(("Source", "RelativePath"), "path", self.relative_path)
@@ -163,6 +167,7 @@ class SourceFiles(Files):
                 context.log.info,
                 lambda: bool(writers_for(context.task, context.book.writers(fresh=True))),
                 rejects,
+                only_new=self.only_new_files,
             )
             yield _as_delta(context, files) if self.format == "Delta" else files
 

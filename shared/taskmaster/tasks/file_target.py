@@ -99,9 +99,20 @@ class TargetFiles(OutputFiles, TableModes):
         if self.format == "Parquet":
             return PARQUET
         from taskmaster.connectors.formats import text_output
+        from taskmaster.connectors.formats.csv_files import CsvFiles, CsvOptions
+        from taskmaster.connectors.formats.json_files import JsonFiles
 
         if self.format == "Json":
-            return Encoding(text_output.write_json_lines, text_output.as_read_back)
+            return Encoding(
+                text_output.write_json_lines,
+                text_output.as_read_back,
+                lambda files, types: JsonFiles(files, types, {}),
+            )
         delimiter = self.delimiter or ("\t" if self.extension == ".tsv" else ",")
         style = text_output.CsvStyle(delimiter, self.first_row_as_header, self.formula_cells)
-        return Encoding(partial(text_output.write_csv, style=style), text_output.as_read_back)
+        options = CsvOptions(delimiter, 0, self.first_row_as_header, decimal_separator=".", total_row="Keep")
+        return Encoding(
+            partial(text_output.write_csv, style=style),
+            text_output.as_read_back,
+            lambda files, types: CsvFiles(files, options, types, {}, lambda _: None),
+        )

@@ -65,9 +65,10 @@ def writers_for(reader: ResolvedTask, tasks: Iterable[ResolvedTask]) -> list[Wri
 
 
 def _adds_increments(task: ResolvedTask, tasks: list[ResolvedTask]) -> bool:
-    """By a water mark of its own, or by passing on the increments of one of `tasks`."""
+    """By a water mark or OnlyNewFiles, or by passing on the increments of one of `tasks`."""
     others = {other.id: other for other in tasks if other.id != task.id}
-    return bool(mark_basis(task.spec)) or any(
+    files = _input(task.spec)
+    return bool(mark_basis(task.spec) or (files and files.only_new)) or any(
         _adds_increments(others[writer.id], list(others.values()))
         for writer in _writers_of_input(task, others.values())
     )
@@ -112,6 +113,8 @@ def check_task(
             yield Problem((key,), f"'{system.name}' is of type {system.type}; {task.type} needs {fitting}")
     if task.source_systems and not task_type.has_many_sources:
         yield Problem(("SourceSystems",), f"a {task.type} task uses no SourceSystems; remove it")
+    if task.expect and not task_type.traits.is_load:
+        yield Problem(("Expect",), f"a {task.type} task loads no rows; remove it")
     if task.water_mark and not task_type.mark_types:
         yield Problem(("WaterMark",), f"a {task.type} task has no water mark; remove it")
     elif task.water_mark and task.water_mark.type not in task_type.mark_types:

@@ -12,6 +12,7 @@ from typing import Any
 
 from taskmaster.backends.base import Backend
 from taskmaster.loads.book import LoadBook
+from taskmaster.loads.expectations import Expectations
 from taskmaster.model.errors import Permanent, Superseded, TaskmasterError, Transient
 from taskmaster.model.instances import Instance, LogLine, Outcome, Parts, Status
 from taskmaster.model.resolved import ResolvedTask
@@ -22,6 +23,7 @@ from taskmaster.tasks.base import Context, TaskType
 from taskmaster.tasks.checking import run_check
 from taskmaster.tasks.connections import Connections
 from taskmaster.tasks.file_wait import LookAgain, awaited_by, look
+from taskmaster.tasks.filling import fill_sql
 from taskmaster.tasks.log import Log
 from taskmaster.tasks.registry import TASK_TYPES
 
@@ -113,6 +115,10 @@ class RunningAttempt:
         settings = task_type.parse(task.spec)
         if instance.check:
             return run_check(context, task_type, settings, instance.check)
+        if task.spec.expect:
+            self._book.expectations = Expectations(
+                task.spec.expect, lambda sql, db: fill_sql(sql, values, None, db)
+            )
         if instance.part or (instance.split and not instance.pending):
             return self._go_on(task_type, context, settings)
         if parameters := task.names.defaults | instance.parameters:

@@ -234,6 +234,13 @@ class Database(ABC):
             raise Permanent(f"ChunkField cannot be {column.name}, a {column.sql_type}. Choose a key column.")
         return self.literal(value)
 
+    def count(self, query: str) -> int:
+        """The rows of a user's SELECT, as this session and its transaction see them."""
+        if ";" in self.syntax.code(self.syntax.trimmed(query)):
+            raise Permanent("Write one SELECT statement.")
+        self.on_statement(sql := self._select("COUNT(*)", query))
+        return int(self.query(sql)[0][0])
+
     def _select(self, fields: str, relation: TableName | str, where: str = "") -> str:
         if isinstance(relation, str):
             source = f"({self.syntax.trimmed(relation)}) q"
