@@ -23,6 +23,7 @@ from taskmaster.cli import (
     marks,
     notifications,
     placeholders,
+    previews,
     runs,
     schedules,
     serving,
@@ -39,7 +40,7 @@ _EPILOG = "Every command also takes --home DIR, --url URL, --json and --yes."
 _LOCAL_EPILOG = "It also takes --home DIR."
 _SECTIONS = {
     "Start": ("demo", "serve", "worker"),
-    "Define": ("apply", "export", "onboard", "secret", "schedule", "placeholders", "document"),
+    "Define": ("apply", "export", "onboard", "secret", "schedule", "placeholders", "preview", "document"),
     "Run": ("run", "backfill", "backfills"),
     "Look": ("instances", "logs", "why", "simulate", "estimates", "notifications"),
     "Mend": ("rerun", "set-status", "watermark", "verify", "repair", "undo"),
@@ -83,6 +84,7 @@ for _command in (
     definitions.export,
     sources.onboard,
     placeholders.placeholders,
+    previews.preview,
     runs.run,
     runs.instances,
     runs.logs,

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from taskmaster.loads.book import LoadBook
     from taskmaster.loads.file_rows import Rows
 
+_MEMORY_MB = 96
 _LOADS_SEARCHED = 100
 _SHOWN_CHARACTERS = 300
 
@@ -52,7 +53,7 @@ class Expectations:
         sql, rows = self.fill(self.expect.no_rows_from, None), open_rows()
         if not (columns := rows.columns()):
             return
-        with Duck(book.check_cancelled) as duck, _in_the_query():
+        with Duck(book.check_cancelled, _MEMORY_MB, threads=1) as duck, _in_the_query():
             duck.require_select(sql)
             duck.keep("incoming", schema_of(columns), rows.batches())
             count, first = 0, None

@@ -141,7 +141,7 @@ class FileInput:
     def open(self, choice: Choice, existing: Existing) -> DeclaredRows:
         as_written = self._as_written(choice.deliveries)
         schema_file = self._schema_file_of_loads(choice) if choice.deliveries else self.schema_file
-        declared = self._read_schema(schema_file, choice.names) if schema_file else []
+        declared = read_schema(self.blobs, schema_file, choice.names) if schema_file else []
         named = {column.name.lower() for column in declared}
         declared += [column for column in as_written if column.name.lower() not in named]
         named |= {column.name.lower() for column in as_written}
@@ -225,14 +225,6 @@ class FileInput:
         beside = join(dirname(choice.names[-1]), basename(name))
         return next(filter(self.blobs.stat, (name, beside)), None)
 
-    def _read_schema(self, name: str, data_files: list[str]) -> list[Column]:
-        if has_wildcards(dirname(name)):
-            name = join(dirname(data_files[-1]), basename(name))
-        if not self.blobs.stat(name):
-            raise Permanent(f"There is no schema file {name}. Put it there, or leave SchemaFileName out.")
-        with self.blobs.open(name) as stream:
-            return load_schema(stream.read(_MAX_SCHEMA_BYTES), name)
-
     def _stream(self, name: str) -> BinaryIO:
         try:
             return open_delivered(self.blobs, name)
@@ -240,3 +232,12 @@ class FileInput:
             advice = " Put it back, or reset the water mark of the task that wrote it, and then this task's."
             kind = Transient if ".chunk_" in name else Permanent  # A load with fewer may have replaced it.
             raise kind(f"The file {name} is gone.{advice if self.upstream.writers else ''}") from None
+
+
+def read_schema(blobs: Blobs, name: str, data_files: list[str]) -> list[Column]:
+    if has_wildcards(dirname(name)):
+        name = join(dirname(data_files[-1]), basename(name))
+    if not blobs.stat(name):
+        raise Permanent(f"There is no schema file {name}. Put it there, or leave SchemaFileName out.")
+    with blobs.open(name) as stream:
+        return load_schema(stream.read(_MAX_SCHEMA_BYTES), name)

@@ -37,7 +37,7 @@ def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | Non
             files.log("The files have no rows to take types from, so no table is created yet.")
         plan, batches = plan if first else replace(plan, columns=[]), chain(first, batches)
     return Shipment(
-        plan, batches, choice.position.positions, choice.position.passed_over, choice.position.files
+        plan, batches, choice.position.positions, choice.position.passed_over, files=choice.position.files
     )
 
 

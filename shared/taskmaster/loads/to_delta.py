@@ -18,6 +18,7 @@ from taskmaster.model.errors import Permanent
 from taskmaster.model.loads import PendingLoad
 from taskmaster.model.systems import AnySystem
 
+_KEYS_MB = 80  # Parquet readers and writers work beside it.
 _LOAD_TIME = Column("ModifiedDate", pa.timestamp("us", "UTC"))
 
 
@@ -37,7 +38,7 @@ class DeltaLoad(TableLoad[DeltaTarget]):
     def _open(self, system: AnySystem, table: TableName) -> Iterator[DeltaTarget]:
         with (
             self._open_folder(system, table.name) as folder,
-            Duck(self._book.check_cancelled) as duck,
+            Duck(self._book.check_cancelled, _KEYS_MB, threads=1) as duck,
             closing(DeltaTarget(folder, self._book.owner, duck, self._notice)) as target,
         ):
             yield target

@@ -19,6 +19,7 @@ from taskmaster.operations import (
     placeholders,
     preview,
     runs,
+    source_previews,
     structures,
 )
 from taskmaster.operations.definitions import files, selections
@@ -40,6 +41,7 @@ _PLACES = (
     selections,
     runs,
     dry_runs,
+    source_previews,
     placeholders,
     instances,
     explaining,

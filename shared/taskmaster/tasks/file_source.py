@@ -177,7 +177,9 @@ class SourceFiles(Files):
         known: "KnownTypes",
         notice: Callable[[str], None],
         rejects: "Rejects | None" = None,
+        shorten: Callable[[list["File"]], list["File"]] = list,
     ) -> "Rows":
+        """`shorten` is given the files once they are unpacked."""
         if self.format == "Parquet":
             from taskmaster.loads.file_rows import ParquetFiles
 
@@ -187,6 +189,7 @@ class SourceFiles(Files):
         files = unpacked(
             files, tuple(end for end, kind in BY_EXTENSION.items() if kind == self.format), notice
         )
+        files = shorten(files)
         # Without a header, a schema file lists all of the file's columns.
         held = {} if known.declared and not self.first_row_as_header else known.held
         declared, remembered = (known.declared, held) if known.may_widen else ({**known.declared, **held}, {})

@@ -22,6 +22,7 @@ from taskmaster.tasks.parquet_output import ParquetOutput, ParquetTarget
 from taskmaster.tasks.settings import Settings
 
 if TYPE_CHECKING:
+    from taskmaster.connectors.columns import Column
     from taskmaster.connectors.sql.database import Database
     from taskmaster.loads.checking.origins import Origin
     from taskmaster.loads.sql_extracts import FullExtract, MarkedExtract
@@ -84,6 +85,20 @@ def _query(scope: Scope, source: SqlSource, db: "Database | None", item: int = 1
     if "{chunkField}" in sql:
         sql = sql.replace("{chunkField}", _chunk_field(scope, source, db))
     return fill_sql(sql, scope.placeholders, scope.source, db)
+
+
+def relation_of(scope: Scope, source: SqlSource, db: "Database") -> tuple[TableName | str, list["Column"]]:
+    """All that a first load would read."""
+    from taskmaster.loads.sql_query import describe
+
+    table, mark = _table(scope, source), _mark(scope.task.spec, source)
+    relation, columns = describe(db, table, _query(scope, source, db), mark)
+    if callable(relation):
+        assert table and mark
+        own = {column.name: column for column in db.declared(table)}
+        column = own[require_name(mark.column, list(own), "column", str(table))]
+        relation = relation(None, db.highest(table, column))
+    return relation, db.by_values(relation, columns) if mark else columns
 
 
 class SqlReader(TaskType[S]):

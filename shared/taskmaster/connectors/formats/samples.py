@@ -1,0 +1,45 @@
+"""The start of a long text file, cut so that it reads as a whole one."""
+
+import codecs
+import re
+from typing import BinaryIO
+
+SAMPLE_BYTES = 2 << 20
+_JSON_TOKENS = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+
+
+def sample(stream: BinaryIO, encoding: str, is_json: bool) -> tuple[bytes, bool]:
+    """Also says whether anything was left out."""
+    start = stream.read(SAMPLE_BYTES)
+    if not stream.read(1):
+        return start, False
+    try:
+        text = codecs.getincrementaldecoder(encoding)().decode(start)
+    except UnicodeError:
+        return start, True  # The reader says what is wrong.
+    return (_whole_records(text) if is_json else _whole_rows(text)).encode(encoding), True
+
+
+def _whole_rows(text: str) -> str:
+    """Up to the last line end outside quotes or, if a stray quote hides that, the last of all."""
+    ends, quotes, at = [0, 0], 0, 0
+    for end in re.finditer(r"[\r\n]", text):
+        quotes, at = quotes + text.count('"', at, end.end()), end.end()
+        ends[quotes % 2] = at
+    return text[: ends[0] if ends[0] > len(text) // 2 else max(ends)]
+
+
+def _whole_records(text: str) -> str:
+    """Up to the last whole line or item of an outermost list, with what is open around it closed."""
+    closers: list[str] = []
+    lists, end, rest = 0, len(text), ""
+    for token in _JSON_TOKENS.finditer(text):
+        if token[0] in ("[", "{"):
+            closers.append("]" if token[0] == "[" else "}")
+            lists += token[0] == "["
+        elif token[0] in ("]", "}") and closers:
+            lists -= closers.pop() == "]"
+            is_lines = end < len(text) and not rest
+            if not closers or (lists == 1 and closers[-1] == "]" and not is_lines):
+                end, rest = token.end(), "".join(reversed(closers))
+    return text[:end] + rest
