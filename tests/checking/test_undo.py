@@ -4,8 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from taskmaster.model.errors import Refused
 from taskmaster.operations.instances import list_loads
 from taskmaster.operations.marks import set_mark
+from tests.loads.test_copying import move
 from tests.loads.test_rest_increments import define as define_fetch
 from tests.support.checks import check, refusal
 from tests.support.delta import drop_parquet, rows_of, table_of, to_delta
@@ -141,3 +145,9 @@ def test_a_delta_table_gets_its_rows_back_and_takes_a_repair(lab, orders):
     assert rows_of(lab, "item") == lab.shop(ITEMS)
     table_of(lab).delete("id = 2")
     assert "written to since" in refusal(lab, "undo", "delta")
+
+
+def test_a_copy_is_not_undone(lab):
+    lab.define(move())
+    with pytest.raises(Refused, match="a copy keeps neither"):
+        check(lab, "undo", "copy")

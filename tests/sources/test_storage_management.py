@@ -16,6 +16,7 @@ from taskmaster.model.errors import Invalid
 from taskmaster.operations.marks import reset_mark
 from taskmaster.tasks import storage_management
 from tests.sources.scenes import add_events, breaking, manager, numbers_in, reader, transfer
+from tests.support.checks import check, refusal
 from tests.support.lab import Lab, as_yaml, extract, merge
 
 pytestmark = pytest.mark.usefixtures("shop")
@@ -165,3 +166,11 @@ def test_on_blob_storage_older_versions_are_cooled(lab, azurite):
 def test_settings_that_cannot_work_are_refused(lab, settings, words):
     with pytest.raises(Invalid, match=words):
         lab.define(manager(**settings))
+
+
+def test_a_load_that_was_rolled_up_is_not_undone(lab):
+    lab.define(extract(table="events", WaterMark={"Column": "n", "Type": "BigInt"}), manager(Rollup=ROLLUP))
+    add_events(lab, 2, 3, 4, 5, task="extract")
+    lab.go("manage")
+    check(lab, "undo")
+    assert "rolled up" in refusal(lab, "undo")

@@ -111,7 +111,8 @@ class Keeper:
         return True
 
     def _is_being_read(self, txn: Transaction) -> bool:
-        attempts = (instance.attempt for id in self.readers for instance in txn.state.open_of(id))
+        checks = [instance for instance in txn.state.open_of(self.writer_id) if instance.check]
+        attempts = (i.attempt for i in [*checks, *(i for id in self.readers for i in txn.state.open_of(id))])
         return any(attempt and attempt.fence <= self._upkeep.last_fence for attempt in attempts)
 
     def _decide(self, rollup: Rollup | None) -> None:

@@ -93,6 +93,8 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
             )
 
     def cannot(self, action: Action, task: ResolvedTask, settings: StorageToStorageSettings) -> str:
+        if action == "Undo" and settings.source.format == "Binary":
+            return "a copy keeps neither the files that it replaces nor those that it moves"
         return "" if action == "Undo" else super().cannot(action, task, settings)
 
     def require_replay(
