@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from tests.loads.test_rest_increments import define as define_fetch
 from tests.support.checks import check, refusal
 from tests.support.delta import drop_parquet, rows_of, table_of, to_delta
 from tests.support.http_server import HttpServer
-from tests.support.lab import extract, merge
+from tests.support.lab import Lab, as_yaml, extract, merge
 
 ITEMS = "select item from orders order by 1"
 
@@ -151,3 +152,20 @@ def test_a_copy_is_not_undone(lab):
     lab.define(move())
     with pytest.raises(Refused, match="a copy keeps neither"):
         check(lab, "undo", "copy")
+
+
+def test_all_three_work_on_azure_storage(azure_env, azurite, tmp_path):
+    with closing(Lab(azure_env, tmp_path)) as lab:
+        lab.secret("storage-key", azurite.account_key)
+        lab.systems["lake"] = as_yaml(azurite.container())
+        lab.shop("""
+            create table orders (id integer primary key, item text, changed datetime);
+            insert into orders values (1, 'pen', '2026-01-01'), (2, 'ink', '2026-02-01');
+        """)
+        two_loads(lab)
+        check(lab, "undo")
+        lab.shop("delete from orders where id = 1")
+        assert check(lab, "verify", expect="Failed").report.summary().endswith("1 the same, 2 pending.")
+        check(lab, "repair")
+        lab.go_through("extract", "merge")
+        assert lab.warehouse(ITEMS) == lab.shop(ITEMS)
