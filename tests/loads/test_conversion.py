@@ -115,3 +115,19 @@ def test_a_row_that_csv_would_lose_fails(lab, row):
     lab.define(convert("in.parquet", "out.csv"))
     assert "Write Parquet or JSON" in lab.go("convert", "Failed")["Message"]
     assert lab.files() == ["in.parquet"]
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.json", "o.parquet"])
+def test_change_files_stay_change_files(lab, postgres, name):
+    lab.use_postgres("shop", source := postgres())
+    changes = {**extract(), "Type": "SqlCdcToStorage"}
+    with source.connect() as db:
+        db.execute("create table orders (id int primary key, item text)")
+        db.execute("insert into orders values (1, 'pen'), (2, 'ink')")
+        lab.define(
+            changes, convert("orders/orders.parquet", f"orders/{name}"), merge(source={"DataFileName": name})
+        )
+        lab.go_through("extract", "convert", "merge")
+        db.execute("delete from orders where id = 1; update orders set item = '' where id = 2")
+        lab.go_through("extract", "convert", "merge")
+    assert lab.warehouse("select * from orders") == [(2, "")]

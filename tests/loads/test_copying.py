@@ -157,7 +157,14 @@ def test_files_move_to_a_container_and_back(lab, azurite):
 
 
 @pytest.mark.parametrize(
-    "task", [merge(source={"Type": "Binary"}), copy(target={"Type": "Csv"}), convert("a.csv", "")]
+    "task",
+    [
+        merge(source={"Type": "Binary"}),
+        copy(target={"Type": "Csv"}),
+        convert("a.csv", ""),
+        copy({"OnlyNewFiles": True}),
+        copy(Expect={"MinRows": 1}),
+    ],
 )
 def test_binary_and_rows_do_not_mix(lab, task):
     with pytest.raises(Invalid, match=r"Binary|name the file"):

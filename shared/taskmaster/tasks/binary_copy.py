@@ -1,6 +1,7 @@
 """StorageToStorage with Type Binary: which files are copied, and where to."""
 
 import re
+from collections.abc import Iterator
 from functools import partial
 from posixpath import basename, dirname, join
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -10,7 +11,8 @@ from pydantic import Field, model_validator
 from taskmaster.backends.base import BlobInfo, Blobs
 from taskmaster.loads.file_names import has_wildcards, root_of
 from taskmaster.loads.listing import listed, nothing_fits
-from taskmaster.model.errors import Permanent
+from taskmaster.model.definitions import Task
+from taskmaster.model.errors import Permanent, Problem
 from taskmaster.model.instances import Outcome
 from taskmaster.model.placeholders import as_regex
 from taskmaster.model.systems import StorageSystem
@@ -49,6 +51,17 @@ class CopyableFiles(SourceFiles):
         if self.format != "Binary" or not is_deep or "**" in files.path:
             return files
         return files._replace(path=join(dirname(files.path), "**", basename(files.path)))
+
+
+def check_copy(task: Task, source: CopyableFiles, target: TargetFiles) -> Iterator[Problem]:
+    if target.type not in (None, "Binary"):
+        why = "Binary files are copied as they are; set it to Binary"
+        yield Problem(("TaskMasterJson", "Target", "Type"), why)
+    if source.only_new_files:
+        why = "a Binary copy takes every file that fits; to take each once, set DeleteAfterCompletion"
+        yield Problem(("TaskMasterJson", "Source", "OnlyNewFiles"), why)
+    if task.expect:
+        yield Problem(("Expect",), "Binary files have no rows to check; remove it")
 
 
 def describe_copy(dry: "DryRun", source: CopyableFiles, target: TargetFiles) -> None:

@@ -18,7 +18,7 @@ from taskmaster.model.placeholders import as_regex
 from taskmaster.model.resolved import ResolvedTask, Traits
 from taskmaster.model.systems import AnySystem, StorageSystem
 from taskmaster.tasks.base import Context, Input, Scope, TaskType
-from taskmaster.tasks.binary_copy import CopyableFiles, copy, describe_copy
+from taskmaster.tasks.binary_copy import CopyableFiles, check_copy, copy, describe_copy
 from taskmaster.tasks.delta_target import DeltaSettings
 from taskmaster.tasks.file_target import TargetFiles
 from taskmaster.tasks.filling import Template, fill_path
@@ -44,9 +44,7 @@ class StorageToStorage(TaskType[StorageToStorageSettings]):
         self, task: Task, settings: StorageToStorageSettings, source: AnySystem | None
     ) -> Iterator[Problem]:
         if settings.source.format == "Binary":
-            if settings.target.type not in (None, "Binary"):
-                why = "Binary files are copied as they are; set it to Binary"
-                yield Problem(("TaskMasterJson", "Target", "Type"), why)
+            yield from check_copy(task, settings.source, settings.target)
             return
         yield from settings.target.check()
         if settings.target.format == "Delta":
