@@ -169,3 +169,13 @@ def test_all_three_work_on_azure_storage(azure_env, azurite, tmp_path):
         check(lab, "repair")
         lab.go_through("extract", "merge")
         assert lab.warehouse(ITEMS) == lab.shop(ITEMS)
+
+
+@pytest.mark.parametrize("target", [{"Type": "Delta"}, {"Type": "Parquet"}], ids=["Delta", "Parquet"])
+def test_a_new_file_is_new_again_once_its_load_is_undone(lab, target):
+    lab.define(to_delta("in/*.parquet", source={"OnlyNewFiles": True}, target=target))
+    for name, ids in ("a", [1]), ("b", [2, 3]):
+        drop_parquet(lab, {"id": ids}, f"in/{name}.parquet")
+        lab.go("delta")
+    check(lab, "undo", "delta")
+    assert [lab.go("delta")["Rows"] for _ in range(2)] == [2, 0]
