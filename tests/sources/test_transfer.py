@@ -97,6 +97,19 @@ def test_one_bad_table_fails_the_instance_and_a_rerun_redoes_only_that(lab):
     assert lab.files()[-1] == "raw/items/v000002/data.parquet"
 
 
+def test_large_tables_are_read_again_alone_and_delivered_once(lab, postgres, monkeypatch):
+    monkeypatch.setattr("taskmaster.loads.transfer._SMALL_BATCHES", 0)
+    selection, source = lab.systems["shop"]["Selection"], postgres()
+    lab.use_postgres("shop", source)
+    lab.systems["shop"]["Selection"] = selection
+    with source.connect() as db:
+        db.execute("create table events as select generate_series(1, 3) n; create table items as select 1 a")
+    lab.define(transfer(), reader(table="public_events"))
+    assert [lab.go("transfer")["Rows"] for _ in range(2)] == [4, 1]
+    lab.go("reader")
+    assert (numbers_in(lab), len(lab.files())) == ([1, 2, 3], 3)
+
+
 def test_a_named_table_that_is_gone_is_a_failure(lab):
     lab.define(transfer({"Source": {"Tables": ["items", "gone"]}}))
     assert "gone: It does not exist" in lab.go("transfer", "Failed")["Message"]

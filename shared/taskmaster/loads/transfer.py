@@ -1,12 +1,12 @@
-"""Loads a database's selected tables side by side, each as a load of its own."""
+"""Loads a database's selected tables as a load each: small ones side by side, then large ones in turn."""
 
 import re
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from posixpath import basename
 from tempfile import TemporaryDirectory
@@ -26,7 +26,7 @@ from taskmaster.model.loads import TableState
 from taskmaster.model.selection import Selection
 from taskmaster.model.systems import AnySystem
 
-_SMALL_BATCHES = 2
+_SMALL_BATCHES = 1
 _SMALL_HASHES = 4 << 20
 
 
@@ -39,27 +39,20 @@ class Tally:
     errors: dict[str, Exception] = field(default_factory=dict)
 
 
-class _Room:
-    """Small tables pass freely. One that turns out to be large waits until no other large one is read."""
+class _TooLarge(Exception):
+    """To be read beside other tables within the memory limit."""
 
-    def __init__(self, turn: threading.Lock, check_cancelled: Callable[[], None]) -> None:
-        self._turn, self._check_cancelled = turn, check_cancelled
-        self._batches, self._has_turn = 0, False
 
-    def on_batch(self) -> None:
-        self._check_cancelled()
-        self._batches += 1
-        if self._batches > _SMALL_BATCHES:
-            self.take_turn()
+def _while_small(check_cancelled: Callable[[], None]) -> Callable[[], None]:
+    """A load makes this check for each batch, and once more before it decides."""
+    calls = count()
 
-    def take_turn(self) -> None:
-        while not self._has_turn:
-            self._check_cancelled()
-            self._has_turn = self._turn.acquire(timeout=0.2)
+    def check() -> None:
+        check_cancelled()
+        if next(calls) > _SMALL_BATCHES:
+            raise _TooLarge
 
-    def close(self) -> None:
-        if self._has_turn:
-            self._turn.release()
+    return check
 
 
 @dataclass
@@ -73,7 +66,7 @@ class TableLoads:
     is_incremental: bool
     log: Callable[[str], None]
     _tally: Tally = field(default_factory=Tally)
-    _turn: threading.Lock = field(default_factory=threading.Lock)
+    _large: deque[tuple[int, TableState]] = field(default_factory=deque)
 
     def run(self, at_once: int) -> Tally:
         round, known = begin_round(self.book)
@@ -88,9 +81,11 @@ class TableLoads:
                 self._tally.rows[str(table)] = table.rows
             elif not table.pending:
                 todo.append((id, table.but(round=round, folder=f"{self.root}/{basename(table.folder)}")))
-        with self.open_storage(self.target.spec) as blobs, ThreadPoolExecutor(at_once, "table") as pool:
-            for work in [pool.submit(self._work, blobs, todo) for _ in range(at_once)]:
-                work.result()
+        with self.open_storage(self.target.spec) as blobs:
+            with ThreadPoolExecutor(at_once, "table") as pool:
+                for work in [pool.submit(self._work, blobs, todo, at_once == 1) for _ in range(at_once)]:
+                    work.result()
+            self._work(blobs, self._large, is_alone=True)
         if not self._tally.errors:
             complete_round(self.book)
         return self._tally
@@ -111,15 +106,18 @@ class TableLoads:
         StorageLoad(book, self.open_storage, self.log).finish(table.pending, self.target.spec)
         book.log_published()
 
-    def _work(self, blobs: Blobs, todo: deque[tuple[int, TableState]]) -> None:
-        """One connection serves table after table, until one fails."""
+    def _work(self, blobs: Blobs, todo: deque[tuple[int, TableState]], is_alone: bool) -> None:
+        """One connection serves table after table, until a read is broken off."""
         with ExitStack() as connection:
             db = None
             for id, table in _taken_from(todo):
                 db = db or connection.enter_context(self.connect())
                 with self._noting_failure(table):
-                    self._load(db, blobs, id, table)
-                if str(table) in self._tally.errors:
+                    try:
+                        self._load(db, blobs, id, table, is_alone)
+                    except _TooLarge:
+                        self._large.append((id, table))
+                if str(table) not in self._tally.rows:
                     connection.close()
                     db = None
 
@@ -133,21 +131,19 @@ class TableLoads:
             self.book.check_cancelled()
             self._tally.errors[str(table)] = error
 
-    def _load(self, db: Database, blobs: Blobs, id: int, table: TableState) -> None:
+    def _load(self, db: Database, blobs: Blobs, id: int, table: TableState, is_alone: bool) -> None:
         selected = select_from(db, _name(table), self.selections)
         mark, state = selected.water_mark if self.is_incremental else None, self.book.state_of(id)
         goes_on = mark and table.version and (state.mark is not None or state.hashes)
         table = table.but(water_mark=mark, version=table.version if goes_on else _free_version(blobs, table))
         to = Destination(self.target, f"{version_folder(table.folder, table.version)}/{DATA_FILE}")
-        room = _Room(self._turn, self.book.check_cancelled)
-        book = TableBook(self.book, id, table, room.on_batch)
-        try:
-            if state.hashes and (hashes := book.blobs.stat(state.hashes)) and hashes.size > _SMALL_HASHES:
-                room.take_turn()
-            load = StorageLoad(book, lambda _: nullcontext(blobs), self.log)
-            outcome = load.run(to, lambda: self._extract(book, db, table, selected))
-        finally:
-            room.close()
+        hashes = None if is_alone or not state.hashes else self.book.blobs.stat(state.hashes)
+        if hashes and hashes.size > _SMALL_HASHES:
+            raise _TooLarge
+        check = self.book.check_cancelled
+        book = TableBook(self.book, id, table, check if is_alone else _while_small(check))
+        load = StorageLoad(book, lambda _: nullcontext(blobs), self.log)
+        outcome = load.run(to, lambda: self._extract(book, db, table, selected))
         book.log_published()
         self._tally.rows[str(table)] = outcome.rows or 0
         if outcome.status == "Warning":
