@@ -70,3 +70,16 @@ def test_a_file_that_changes_after_it_was_hashed_waits_for_the_next_attempt(lab,
         assert "changed while it was being read" in lab.go("merge", "Failed")["Message"]
     lab.go_through("merge", "merge")
     assert items(lab) == ["a", "b"]
+
+
+def test_a_binary_copy_takes_only_new_files_and_counts_them(lab):
+    target = {"Type": "Binary", "RelativePath": "out"}
+    lab.define(convert("", "", source=INBOX | {"Type": "Binary"}, target=target, Expect={"MinRows": 2}))
+    lab.drop("in/one.csv", "a")
+    assert "but found 1" in lab.go("convert", "Failed")["Message"]
+    lab.drop("in/two.csv", "b")
+    assert lab.go("convert")["Rows"] == 2
+    lab.drop("in/one.csv", "a")
+    assert lab.go("convert")["Rows"] == 0
+    lab.reset("convert")
+    assert lab.go("convert")["Rows"] == 2

@@ -159,3 +159,10 @@ def test_awkward_names_get_folders_of_their_own_and_a_new_task_spares_old_versio
 def test_a_dated_folder_is_refused(lab):
     with pytest.raises(Invalid, match="takes no placeholder"):
         lab.define(transfer({"Target": {"RelativePath": "raw/{yyyy}"}}))
+
+
+def test_each_table_is_held_to_what_the_task_expects(lab):
+    lab.define(transfer() | {"Expect": {"MinRows": 2}})
+    [instance] = lab.run("f/g/transfer")
+    assert "Expected at least 2 rows" in instance["Message"]
+    assert lab.files() == []

@@ -14,12 +14,13 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from taskmaster.backends.base import OWN_FOLDER, BlobInfo, Blobs, Conflict
-from taskmaster.loads.book import LoadBook, outcome_of
+from taskmaster.loads.book import LoadBook, Progress, outcome_of
+from taskmaster.loads.new_files import find_new
 from taskmaster.loads.to_storage import PUBLISH_TRIES, version_of
 from taskmaster.model.definitions import Saved
 from taskmaster.model.errors import Permanent, Transient
 from taskmaster.model.instances import Outcome
-from taskmaster.model.loads import PendingLoad
+from taskmaster.model.loads import PendingLoad, Position, Reading
 from taskmaster.model.systems import AnySystem
 
 MAX_FILES = 100_000
@@ -41,6 +42,7 @@ class CopyPlan:
     """Each file, with the name of its copy."""
     deletes: bool
     connections: int
+    only_new: bool
 
 
 class _Copy(NamedTuple):
@@ -99,6 +101,13 @@ class CopyLoad:
             book.sweep(book.blobs, self._manifests)
             if isinstance(files := plan.find(source), Outcome):
                 return files
+            progress = None
+            if plan.only_new:
+                files, progress = self._only_new(source, files)
+            if not files:
+                return Outcome(rows=0, message="No new file.")
+            if book.expectations:
+                book.expectations.check_count(book, len(files), is_full=not plan.only_new)
             if len(files) > MAX_FILES:
                 raise Permanent(
                     f"{len(files):,} files fit, and one run takes {MAX_FILES:,}. Narrow the path."
@@ -117,8 +126,23 @@ class CopyLoad:
         with book.blobs.create(name := f"{self._manifests}{book.fence}") as stream:
             stream.write(msgspec.json.encode(_Manifest(copies, plan.source.id if plan.deletes else None)))
         load = book.new_load(book.state().sequence + 1, plan.target.id, rows=len(copies), folder=plan.folder)
-        book.decide(PendingLoad(load=load, fence=book.fence, manifest=name))
+        book.decide(PendingLoad(load=load, fence=book.fence, manifest=name), progress)
         return None
+
+    def _only_new(
+        self, source: Blobs, files: list[tuple[BlobInfo, str]]
+    ) -> tuple[list[tuple[BlobInfo, str]], Progress | None]:
+        state, target = self._book.state(), str(self._plan.target.id)
+        last = state.reading
+        taken = (
+            last.position.files
+            if last and (last.target, last.position.resets) == (target, state.resets)
+            else None
+        )
+        if not (new := find_new(self._book, source, [file for file, _ in files], taken, self._log)):
+            return [], None
+        reading = Reading(position=Position(resets=state.resets, files=new.taken), target=target)
+        return [pair for pair in files if pair[0].name in new.versions], Progress(None, "", reading=reading)
 
     def _stage_all(self, source: Blobs, target: Blobs, files: list[tuple[BlobInfo, str]]) -> list[_Copy]:
         copies = [

@@ -67,6 +67,7 @@ class TableBook(LoadBook):
         instance = book.instance.but(task_id=id, pending=table.pending)
         super().__init__(book._store, book.blobs, instance, check)
         self._id, self._table = id, table
+        self.expectations = book.expectations
 
     def yield_to_later_slot(
         self, system_id: int, place: str, wrote_there: Callable[[Load], bool]

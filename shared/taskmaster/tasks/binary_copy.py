@@ -85,6 +85,7 @@ def copy(context: Context, source: CopyableFiles, target: TargetFiles) -> Outcom
         partial(_find, context, source, target),
         source.delete_after_completion,
         min(*limits or [USUAL_CONNECTIONS], MOST_CONNECTIONS),
+        source.only_new_files,
     )
     return CopyLoad(context.book, context.connections.storage, context.log.info, plan).run()
 

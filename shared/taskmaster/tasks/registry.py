@@ -113,7 +113,7 @@ def check_task(
             yield Problem((key,), f"'{system.name}' is of type {system.type}; {task.type} needs {fitting}")
     if task.source_systems and not task_type.has_many_sources:
         yield Problem(("SourceSystems",), f"a {task.type} task uses no SourceSystems; remove it")
-    if task.expect and not task_type.traits.is_load:
+    if task.expect and (not task_type.traits.is_load or isinstance(task_type, StorageManagement)):
         yield Problem(("Expect",), f"a {task.type} task loads no rows; remove it")
     if task.water_mark and not task_type.mark_types:
         yield Problem(("WaterMark",), f"a {task.type} task has no water mark; remove it")
