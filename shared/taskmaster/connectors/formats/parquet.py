@@ -19,9 +19,12 @@ _FIRST_BATCH_ROWS = 4
 _MOST_BATCH_ROWS = 65536
 
 
-def write_parquet(stream: BinaryIO, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> int:
+def write_parquet(
+    stream: BinaryIO, schema: pa.Schema, batches: Iterable[pa.RecordBatch], group_bytes: int | None = None
+) -> int:
     """Returns the number of rows. `batches` is read on this thread, and `stream` written on another."""
-    return hand_off(_row_groups(schema, batches), lambda groups: _encode(stream, schema, groups), depth=1)
+    groups = _row_groups(schema, batches, group_bytes or ROW_GROUP_BYTES)
+    return hand_off(groups, lambda groups: _encode(stream, schema, groups), depth=1)
 
 
 def parquet_columns(stream: BinaryIO, name: str = "The file") -> list[Column]:
@@ -43,7 +46,7 @@ def read_parquet(stream: BinaryIO, name: str, only: list[str] | None = None) -> 
             yield plain
 
 
-def _row_groups(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _row_groups(schema: pa.Schema, batches: Iterable[pa.RecordBatch], most: int) -> Iterator[pa.Table]:
     group: list[pa.RecordBatch] = []
     size = 0
     for batch in batches:
@@ -51,7 +54,7 @@ def _row_groups(schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> Iterato
         for start in range(0, len(batch), step):
             group.append(batch.slice(start, step))
             size += group[-1].nbytes + _BATCH_OVERHEAD_PER_COLUMN * len(schema)
-            if size >= ROW_GROUP_BYTES:
+            if size >= most:
                 yield pa.Table.from_batches(group, schema)
                 group, size = [], 0
     if group:
