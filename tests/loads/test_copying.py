@@ -162,8 +162,7 @@ def test_files_move_to_a_container_and_back(lab, azurite):
         merge(source={"Type": "Binary"}),
         copy(target={"Type": "Csv"}),
         convert("a.csv", ""),
-        copy({"OnlyNewFiles": True}),
-        copy(Expect={"MinRows": 1}),
+        copy(Expect={"NoRowsFrom": "SELECT 1"}),
     ],
 )
 def test_binary_and_rows_do_not_mix(lab, task):

@@ -57,11 +57,8 @@ def check_copy(task: Task, source: CopyableFiles, target: TargetFiles) -> Iterat
     if target.type not in (None, "Binary"):
         why = "Binary files are copied as they are; set it to Binary"
         yield Problem(("TaskMasterJson", "Target", "Type"), why)
-    if source.only_new_files:
-        why = "a Binary copy takes every file that fits; to take each once, set DeleteAfterCompletion"
-        yield Problem(("TaskMasterJson", "Source", "OnlyNewFiles"), why)
-    if task.expect:
-        yield Problem(("Expect",), "Binary files have no rows to check; remove it")
+    if task.expect and task.expect.no_rows_from:
+        yield Problem(("Expect", "NoRowsFrom"), "Binary files have no rows to query; remove it")
 
 
 def describe_copy(dry: "DryRun", source: CopyableFiles, target: TargetFiles) -> None:
