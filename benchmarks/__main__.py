@@ -10,7 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import taskmaster
-from benchmarks import loads, scheduling, shapes
+from benchmarks import loads, memory, scheduling, shapes
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure, table
 
@@ -33,6 +33,7 @@ USUAL = {
 ON_REQUEST = {
     "long-chain": scheduling.long_chain,
     "wide-join": scheduling.wide_join,
+    "memory": memory.memory,
     "wide": shapes.wide,
     "long-text": shapes.long_text,
     "many-tables": shapes.many_tables,
