@@ -24,7 +24,8 @@ def start(txn):
 
 
 def test_each_table_is_delivered_once(lab, shop):
-    lab.define(transfer(), reader())
+    # One table at a time, so that no other thread is frozen with a lock on the state.
+    lab.define(transfer({"TablesAtOnce": 1}), reader())
     faults = [("after deciding", "SIGKILL"), ("after publishing", "SIGKILL"), ("before deciding", "SIGSTOP")]
     with Workers(lab.env, lab.folder) as workers:
         for number, (step, signal) in enumerate(faults, 2):
