@@ -18,7 +18,7 @@ from taskmaster.model.errors import Permanent
 from taskmaster.model.loads import PendingLoad
 from taskmaster.model.systems import AnySystem
 
-_KEYS_MB = 80  # Parquet readers and writers work beside it.
+_KEYS_MB = 64  # Parquet readers and writers work beside it.
 _LOAD_TIME = Column("ModifiedDate", pa.timestamp("us", "UTC"))
 
 
