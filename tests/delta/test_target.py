@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 from deltalake import write_deltalake
 
-from taskmaster.connectors.delta import parts
+from taskmaster.connectors.delta import merge, parts
 from tests.support.delta import drop_parquet, rows_of, table_of, to_delta
 from tests.support.lab import extract
 
@@ -18,6 +18,7 @@ BY_ID = {"PrimaryKeyOverride": "id"}
 
 def test_upserts_match_a_dictionary_whatever_columns_and_deletes_come(lab, monkeypatch):
     monkeypatch.setattr(parts, "PART_ROWS", 5)
+    monkeypatch.setattr(merge, "SHARE_ROWS", 12)
     lab.define(to_delta(settings={"PrimaryKeyOverride": "id, Area"}))
     rng, expected = random.Random(1), {}
     for names in ("ab", "ab", "a", "b", "ab", "a"):
