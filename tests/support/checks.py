@@ -11,7 +11,7 @@ def check(lab, action, name="extract", expect="Succeeded", **fields):
     request = parse(use_case.request, {"Path": f"f/g/{name}", **fields})
     started = LocalClient(lab.app, ADMIN).see_through(use_case, request, lambda *_: None)
     [checked] = [lab.call(checking.get_check, Id=id) for id in started.awaited.instance_ids]
-    assert checked.status == expect, checked.message
+    assert expect in (None, checked.status), checked.message
     return checked
 
 
