@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
+from taskmaster.connectors.sql.plan import Stored, choose_key
 from taskmaster.connectors.sql.target import TargetPlan
 from taskmaster.loads.file_input import Choice, Existing, FileInput
 from taskmaster.loads.file_rows import DeclaredRows
@@ -24,8 +25,7 @@ def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | Non
     plan = replace(plan, keyless="Replace" if choice.has_full else "Append", starts_over=choice.starts_over)
     if choice.deliveries:
         choice = _as_needed(files, replace(choice, applies_deletes=False), plan, existing)
-        choice = replace(choice, applies_deletes=applies_deletes(plan))
-    rows = files.open(choice, existing)
+    rows = open_rows(files, choice, plan, existing)
     plan = _with_rows(plan, rows)
     if plan.changes and not choice.has_feed:  # A repair's deletes do not make a merge a replacement.
         plan = replace(plan, starts_over=False)
@@ -41,8 +41,18 @@ def ship(files: FileInput, plan: TargetPlan, target: Target, last: Receipt | Non
     )
 
 
-def applies_deletes(plan: TargetPlan) -> bool:
-    return plan.generate_merge and plan.mode in (None, "Merge")
+def open_rows(files: FileInput, choice: Choice, plan: TargetPlan, existing: Existing) -> DeclaredRows:
+    """With a repair's deletes only if each can hit no other row than the one that it means."""
+    merges = plan.generate_merge and plan.mode in (None, "Merge")
+    rows = files.open(replace(choice, applies_deletes=merges), existing)
+    if choice.has_feed or not rows.has_changes:
+        return rows
+    key = choose_key(_with_rows(plan, rows), [Stored(column, "") for column in existing.columns])
+    if all(column.name in key for column in rows.columns if column.in_primary_key):
+        return rows
+    # Such a delete comes late, and by now its value of this key may be a living row's.
+    files.log("A repair's deletes are left out, since the target's key is not the source's.")
+    return files.open(replace(choice, applies_deletes=False), existing)
 
 
 def _as_needed(files: FileInput, choice: Choice, plan: TargetPlan, existing: Existing) -> Choice:
