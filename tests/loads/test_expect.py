@@ -4,6 +4,7 @@ import pytest
 
 from taskmaster.model.errors import Invalid
 from taskmaster.operations.definitions.files import export
+from tests.support.checks import check, refusal
 from tests.support.delta import to_delta
 from tests.support.lab import convert, extract, merge
 
@@ -100,3 +101,21 @@ def test_expect_is_checked_when_it_is_saved(lab):
         lab.define({"Name": "m", "Type": "Marker", "Expect": {"MinRows": 1}})
     lab.define(merge(Expect={"MaxDrop": "2.5 %"}))
     assert lab.apply(lab.call(export).text).changes == []
+
+
+def test_a_repair_must_pass_the_query_but_may_be_small_and_delete_a_bad_row(lab):
+    lab.shop("""
+        create table orders (id integer primary key, item text, changed datetime);
+        insert into orders values (1, 'bad', '2026-01-01'), (2, 'ink', '2026-01-01'),
+            (3, 'cap', '2026-02-01');
+    """)
+    lab.define(extract(mark="DateTime"))
+    lab.go("extract")
+    expect = {"MinRows": 9, "NoRowsFrom": "select id from incoming where item = 'bad'"}
+    lab.define(extract(mark="DateTime", Expect=expect))
+    lab.shop("delete from orders where id = 1; update orders set item = 'bad' where id = 2")
+    assert "found 1, the first with id = 2" in refusal(lab, "repair")
+    assert len(lab.files()) == 1
+    lab.shop("update orders set item = 'good' where id = 2")
+    check(lab, "repair")
+    check(lab, "verify")

@@ -150,3 +150,13 @@ def test_its_systems_are_the_tasks_own(lab, crm):
     ]:
         with pytest.raises(Invalid, match=message):
             lab.apply(definitions([], [task]))
+
+
+@pytest.mark.parametrize("name", ["q.parquet", "q.csv", "q.jsonl"])
+def test_expect_queries_the_result_in_any_format(lab, name):
+    lab.shop("create table orders (code text); insert into orders values ('007')")
+    for code, status in (("007", "Failed"), ("7", "Succeeded")):
+        more = {"SourceSystems": ["shop"], "Expect": {"NoRowsFrom": f"from incoming where code = '{code}'"}}
+        lab.define(cross("SELECT code FROM shop.orders", {"DataFileName": name}, **more))
+        lab.go("q", status)
+    assert lab.files() == [name]

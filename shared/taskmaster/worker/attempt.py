@@ -113,12 +113,13 @@ class RunningAttempt:
         task_type, values = TASK_TYPES[task.spec.type], task.placeholders(instance.slot, instance.parameters)
         context = Context(task, values, self.log, self._connections, instance, self._book)
         settings = task_type.parse(task.spec)
+        if expect := task.spec.expect:
+            expect = (
+                expect.but(min_rows=0) if instance.check else expect
+            )  # A repair is as small as it can be.
+            self._book.expectations = Expectations(expect, lambda sql, db: fill_sql(sql, values, None, db))
         if instance.check:
             return run_check(context, task_type, settings, instance.check)
-        if task.spec.expect:
-            self._book.expectations = Expectations(
-                task.spec.expect, lambda sql, db: fill_sql(sql, values, None, db)
-            )
         if instance.part or (instance.split and not instance.pending):
             return self._go_on(task_type, context, settings)
         if parameters := task.names.defaults | instance.parameters:
