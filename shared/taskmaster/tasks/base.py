@@ -96,6 +96,10 @@ class TaskType(ABC, Generic[S]):
         """What is wrong beyond the shape of the settings and the kinds of the systems."""
         yield from ()
 
+    def splits(self, settings: S) -> bool:
+        """Whether `run` may give parts."""
+        return False
+
     def mark_basis(self, task: Task, settings: S) -> str | None:
         """What the task's water mark measures, or None if it has none."""
         return None

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from pydantic import JsonValue
 
+from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Permanent, Problem
 from taskmaster.model.resolved import ResolvedTask
 from taskmaster.tasks.file_wait import awaited_by
@@ -61,6 +62,9 @@ def problems_of(task: ResolvedTask) -> Iterator[Problem]:
 
 
 def notices_of(task: ResolvedTask) -> Iterator[Problem]:
+    task_type, usual = TASK_TYPES[task.spec.type], Task.model_fields["degree_of_copy_parallelism"].default
+    if task.spec.degree_of_copy_parallelism != usual and not task_type.splits(task_type.parse(task.spec)):
+        yield Problem(("DegreeOfCopyParallelism",), "this has an effect only on SqlToStorage with ChunkSize")
     for template in templates_of(task):
         for written, meant in task.names.near_misses(template.text or ""):
             yield Problem(

@@ -118,6 +118,8 @@ class SourceFiles(Files):
             raise ValueError("name one Delta table, without * or ?")
         if self.type == "Delta" and self.only_new_files:
             raise ValueError("a Delta table is read as a whole; remove OnlyNewFiles")
+        if self.max_rejects and self.format in ("Parquet", "Delta", "Binary"):
+            raise ValueError("only rows of Csv, Json and Excel files can be set aside; remove MaxRejects")
         return self
 
     @property

@@ -119,4 +119,5 @@ def check_task(
         yield Problem(("WaterMark",), f"a {task.type} task has no water mark; remove it")
     elif task.water_mark and task.water_mark.type not in task_type.mark_types:
         yield Problem(("WaterMark", "Type"), f"{task.type} needs {' or '.join(task_type.mark_types)}")
+    yield from settings.misplaced_keys(("TaskMasterJson",))
     yield from task_type.check(task, settings, source)

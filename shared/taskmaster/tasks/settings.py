@@ -19,6 +19,15 @@ _GO_FAST_KEYS = """
     SheetName SkipLineCount TableName TableSchema Type UseNotebookActivity WriteSchemaToPurview
 """.casefold().split()
 
+# Keys whose loss would go unseen, and where each has its effect.
+_PLACES = {
+    "expect": "on the task, beside TaskMasterJson",
+    "verifyschedule": "on the task, beside TaskMasterJson",
+    "onlynewfiles": "in the Source of StorageToSql and StorageToStorage",
+    "maxrejects": "in the Source of StorageToSql and StorageToStorage",
+    "detectdeletes": "in the Target of SqlToSql",
+}
+
 
 class Settings(Value, extra="allow"):
     """Keys match in any letter case, a blank value means the default, and unknown keys are kept."""
@@ -40,14 +49,25 @@ class Settings(Value, extra="allow"):
 
     def unknown_keys(self, path: Path) -> Iterator[Problem]:
         """Points out each key that is kept but looks like a slip for one that has an effect."""
-        known = _keys(type(self))
+        for at, key, known in self._extras(path):
+            near = get_close_matches(key, known, n=1, cutoff=0.75)
+            if key == "degreeofcopyparallelism":
+                yield Problem(at, "this key has no effect here; it goes on the task, beside TaskMasterJson")
+            elif near and key not in _GO_FAST_KEYS:
+                yield Problem(at, f"this key has no effect; did you mean {known[near[0]]}?")
+
+    def misplaced_keys(self, path: Path) -> Iterator[Problem]:
+        for at, key, _ in self._extras(path):
+            if key in _PLACES:
+                yield Problem(at, f"this key works only {_PLACES[key]}; move or remove it")
+
+    def _extras(self, path: Path) -> Iterator[tuple[Path, str, dict[str, str]]]:
+        """Each unknown key's place, its name in lower case, and the keys that are known there."""
         for key in self.model_extra or ():
-            near = get_close_matches(key.casefold(), known, n=1, cutoff=0.75)
-            if near and key.casefold() not in _GO_FAST_KEYS:
-                yield Problem((*path, key), f"this key has no effect; did you mean {known[near[0]]}?")
+            yield (*path, key), key.casefold(), _keys(type(self))
         for name, field in type(self).model_fields.items():
             if isinstance(part := getattr(self, name), Settings):
-                yield from part.unknown_keys((*path, field.alias or name))
+                yield from part._extras((*path, field.alias or name))
 
 
 @cache

@@ -225,6 +225,9 @@ class SqlToStorage(SqlReader[SqlToStorageSettings], ParquetOutput[SqlToStorageSe
                 return parts
         return self.load(context, settings, lambda: self._extract(context, settings))
 
+    def splits(self, settings: SqlToStorageSettings) -> bool:
+        return bool(settings.source.chunk_size)
+
     def run_part(
         self, context: Context, settings: SqlToStorageSettings, plan: JsonValue, input: JsonValue
     ) -> JsonValue:
