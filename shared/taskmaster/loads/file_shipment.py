@@ -6,7 +6,8 @@ from itertools import chain, islice
 
 import pyarrow as pa
 
-from taskmaster.connectors.sql.plan import Stored, choose_key
+from taskmaster.connectors.sql.database import Stored
+from taskmaster.connectors.sql.plan import choose_key
 from taskmaster.connectors.sql.target import TargetPlan
 from taskmaster.loads.file_input import Choice, Existing, FileInput
 from taskmaster.loads.file_rows import DeclaredRows
