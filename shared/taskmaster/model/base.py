@@ -61,6 +61,12 @@ class Definable(Value):
 one_or_more = BeforeValidator(lambda v: () if v is None else v if isinstance(v, list | tuple) else [v])
 """Accepts a single value where a list is meant."""
 
+
+def split_at_commas(value: Any) -> Any:
+    """Accepts `a, b` where a list of names is meant."""
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
 _SWITCH = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off", ""), False)
 
 Paused = Annotated[

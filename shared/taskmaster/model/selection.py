@@ -3,13 +3,16 @@
 from fnmatch import fnmatchcase
 from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
-from taskmaster.model.base import Value, one_or_more
+from taskmaster.model.base import Value, one_or_more, split_at_commas
 from taskmaster.model.water_marks import WaterMark
 
 Patterns = Annotated[
-    tuple[Annotated[str, Field(min_length=1, max_length=300)], ...], one_or_more, Field(max_length=10_000)
+    tuple[Annotated[str, Field(min_length=1, max_length=300)], ...],
+    one_or_more,
+    BeforeValidator(split_at_commas),
+    Field(max_length=10_000),
 ]
 """Names in any letter case, with the wildcards `*` and `?`. A table's may start with its schema."""
 

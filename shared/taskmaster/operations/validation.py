@@ -21,6 +21,7 @@ MAX_DEPTH = 50
 MAX_PROBLEMS = 50
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(?P<fraction>(\.[0-9]+)?([eE][-+]?[0-9]{1,3})?)", re.ASCII)
+_THOUSANDS = re.compile(r"[0-9]{1,3}\.000")  # 50.000 would pass as 50.
 _FLAGS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _PASSWORD = re.compile(r"pass|pwd|token|(api|account|access).?key|^secret$|^key$", re.IGNORECASE)
 _MAPPING, _LIST = "expected keys with values", "expected a list, like [a, b]"
@@ -131,6 +132,8 @@ def _choices(annotation: Any) -> Iterator[Any]:
 
 def tidy(value: Any, shape: Shape, at: Path, problems: Problems) -> Any:
     """Plain JSON values, with known keys spelled right, and empty and unknown ones left out."""
+    if shape.is_whole and isinstance(value, str) and _THOUSANDS.fullmatch(value):
+        problems.add(at, "write a whole number without a point or thousands separators")
     if isinstance(value, Unquoted):
         value = str(value) if shape.is_text else value.value()
     if not isinstance(value, dict | list):

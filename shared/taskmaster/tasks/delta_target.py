@@ -30,6 +30,9 @@ class DeltaSettings(Settings):
 
     def check_delta(self, target: TargetFiles) -> Iterator[Problem]:
         yield from target.check_mode()
+        if "key" in map(str.casefold, target.model_extra or ()):
+            fix = "a Delta table takes its key from PrimaryKeyOverride, beside Target; move it there"
+            yield Problem(("TaskMasterJson", "Target", "Key"), fix)
         if self.cdc_source and target.mode not in (None, "Merge"):
             yield Problem(("TaskMasterJson", "Target", "Mode"), "changes can only be merged; remove it")
 

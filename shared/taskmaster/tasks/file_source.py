@@ -60,6 +60,8 @@ Delimiter = Annotated[str, AfterValidator(_check_delimiter)]
 
 
 def _texts(value: Any) -> list[str]:
+    if isinstance(value, str) and ", " in value:
+        raise ValueError("write a list, like ['NA', 'N/A']")
     texts = list(value) if isinstance(value, list | tuple) else [value]
     if not all(isinstance(text, str) for text in texts):
         raise ValueError("put each text in quotes, like ['NULL', '-999']")

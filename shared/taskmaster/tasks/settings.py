@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from taskmaster.model.base import Value
+from taskmaster.model.base import Value, split_at_commas
+from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Problem
 
 Path = tuple[str | int, ...]
@@ -49,11 +50,12 @@ class Settings(Value, extra="allow"):
 
     def unknown_keys(self, path: Path) -> Iterator[Problem]:
         """Points out each key that is kept but looks like a slip for one that has an effect."""
+        homes = self._homes()
         for at, key, known in self._extras(path):
-            near = get_close_matches(key, known, n=1, cutoff=0.75)
-            if key == "degreeofcopyparallelism":
-                yield Problem(at, "this key has no effect here; it goes on the task, beside TaskMasterJson")
-            elif near and key not in _GO_FAST_KEYS:
+            is_carried = key in _GO_FAST_KEYS
+            if key in homes and (at[:-1] == path or not is_carried):
+                yield Problem(at, f"this key has no effect here; it belongs {homes[key]}")
+            elif not is_carried and (near := get_close_matches(key, known, n=1, cutoff=0.75)):
                 yield Problem(at, f"this key has no effect; did you mean {known[near[0]]}?")
 
     def misplaced_keys(self, path: Path) -> Iterator[Problem]:
@@ -65,13 +67,24 @@ class Settings(Value, extra="allow"):
         """Each unknown key's place, its name in lower case, and the keys that are known there."""
         for key in self.model_extra or ():
             yield (*path, key), key.casefold(), _keys(type(self))
+        for name, part in self._parts():
+            yield from part._extras((*path, name))
+
+    def _parts(self) -> Iterator[tuple[str, "Settings"]]:
         for name, field in type(self).model_fields.items():
             if isinstance(part := getattr(self, name), Settings):
-                yield from part._extras((*path, field.alias or name))
+                yield field.alias or name, part
+
+    def _homes(self) -> dict[str, str]:
+        """Where each key would have an effect."""
+        homes = dict.fromkeys(_keys(Task), "beside TaskMasterJson")
+        for name, part in self._parts():
+            homes |= dict.fromkeys(_keys(type(part)), f"under {name}")
+        return homes | dict.fromkeys(_keys(type(self)), "directly under TaskMasterJson")
 
 
 @cache
-def _keys(model: type[Settings]) -> dict[str, str]:
+def _keys(model: type[Value]) -> dict[str, str]:
     aliases = [field.alias or name for name, field in model.model_fields.items()]
     return {alias.casefold(): alias for alias in aliases}
 
@@ -91,11 +104,7 @@ def inside_root(path: str) -> str:
     return "/".join(parts)
 
 
-def _column_list(value: Any) -> Any:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
-
-
-ColumnNames = Annotated[tuple[str, ...], BeforeValidator(_column_list)]
+ColumnNames = Annotated[tuple[str, ...], BeforeValidator(split_at_commas)]
 Flag = Annotated[bool, BeforeValidator(_flag)]
 """true or false, also as text, or Go Fast's Enabled or Disabled."""
 RelativePath = Annotated[str, Field(max_length=700), AfterValidator(inside_root)]

@@ -4,9 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from posixpath import basename, splitext
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
-from pydantic import ByteSize, Field, model_validator
+from pydantic import BeforeValidator, ByteSize, Field, model_validator
 
 from taskmaster.model.definitions import Task
 from taskmaster.model.errors import Permanent, Problem
@@ -31,10 +31,19 @@ class ManagedFiles(OutputFiles):
     exclude_tables: Patterns = ()
 
 
+def _without_comma(size: Any) -> Any:
+    if "," in str(size):  # ByteSize would read 1,5GB as one byte.
+        raise ValueError("write a size without a comma, like 1.5MiB")
+    return size
+
+
+Size = Annotated[ByteSize, BeforeValidator(_without_comma)]
+
+
 class RollupSizes(Settings):
-    min_size: ByteSize = ByteSize(64 << 20)
+    min_size: Size = ByteSize(64 << 20)
     """Smaller files are rolled up, once they are this large together or there are 100 of them."""
-    max_size: ByteSize = ByteSize(256 << 20)
+    max_size: Size = ByteSize(256 << 20)
 
     @model_validator(mode="after")
     def _is_in_order(self) -> Self:
