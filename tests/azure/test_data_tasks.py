@@ -7,7 +7,9 @@ import json
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+from typer.testing import CliRunner
 
+from taskmaster.cli.main import cli
 from tests.support.http_server import HttpServer
 from tests.support.lab import Lab, as_yaml, convert, extract, merge
 
@@ -103,11 +105,14 @@ def test_the_commands_work_through_a_server(lab, lake):
     lab.define(extract(mark="BigInt"), merge())
     lab.go("extract")
     lab.shop("delete from orders where id = 1")
+    proposed = lab.folder / "shop.yaml"
     with lab.serve() as server:
 
         def command(*args, status=0):
-            result = lab.cli(*args, "--yes", "--url", server.url, env={"TASKMASTER_TOKEN": server.token})
-            assert result.returncode == status, result.stderr
+            result = CliRunner(env={"TASKMASTER_TOKEN": server.token}).invoke(
+                cli, ["--url", server.url, "--yes", *args]
+            )
+            assert result.exit_code == status, (result.output, result.exception)
             return result.stdout
 
         assert "id=1" in command("verify", "f/g/extract", status=1)
@@ -116,5 +121,5 @@ def test_the_commands_work_through_a_server(lab, lake):
         command("undo", "f/g/extract")
         assert ids(lake, "orders/") == [[1, 2]]
         assert "changed" in command("preview", "f/g/merge")
-        command("onboard", "shop", "--target", "warehouse", "--storage", "lake")
-    assert lab.apply((lab.folder / "shop.yaml").read_text()).changes
+        command("onboard", "shop", "--target", "warehouse", "--storage", "lake", "--output", str(proposed))
+    assert lab.apply(proposed.read_text()).changes
