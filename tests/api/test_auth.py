@@ -61,7 +61,8 @@ def test_each_role_reaches_its_routes_and_no_others(home, role):
     def is_allowed(method, url):
         is_for_admins = url.startswith(("/api/systems", "/api/secrets"))
         only_reads = method == "GET" or url.endswith(("/schedules/preview", "/progress", "/instances/read"))
-        return only_reads or role == "Admin" or (role != "Reader" and not is_for_admins)
+        shows_data = url.startswith("/api/checks")  # A report names keys.
+        return (only_reads and not shows_data) or role == "Admin" or (role != "Reader" and not is_for_admins)
 
     assert let_in(home, app_service_auth(ON), principal(role)) == {r for r in ROUTES if is_allowed(*r)}
 

@@ -13,6 +13,7 @@ from tests.support.waiting import until
 WAITING = 2000
 
 
+@pytest.mark.timeout(600)  # Azurite is slow, and much slower beside other tests.
 @pytest.mark.parametrize(("host_count", "tasks"), [(1, 1000), (2, 200)])
 def test_a_fan_out_keeps_to_the_budget(azure_env, azurite, host_count, tasks):
     with storage_proxy(azurite) as proxy, ExitStack() as stack:
@@ -25,7 +26,7 @@ def test_a_fan_out_keeps_to_the_budget(azure_env, azurite, host_count, tasks):
 
         proxy.requests.clear()
         run_id = start(front, "f")
-        until(lambda: sum(len(host.invocations("work")) for host in hosts) >= tasks, seconds=240, pause=0.5)
+        until(lambda: sum(len(host.invocations("work")) for host in hosts) >= tasks, seconds=480, pause=0.5)
         instances = settled(front, run_id)
         counts = proxy.counts()
 

@@ -133,7 +133,7 @@ def test_its_systems_are_the_tasks_own(lab, crm):
     assert lab.go("q")["Rows"] == 2
     with lab.app.store.read() as state:
         people = state.catalog.find("System", "people")
-        [user] = state.catalog.referrers(people.spec)
+        [user] = [task for task in state.catalog.referrers(people.spec) if task.spec.type != "Synchronize"]
         assert people in state.catalog.task(user.id).systems
     for change, message in [
         ({**lab.systems["crm"], "LoadLimit": 1}, "LoadLimit"),
