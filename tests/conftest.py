@@ -5,8 +5,8 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from taskmaster.app import open_backend
 from tests.support import services
-from tests.support.backends import open_backend
 from tests.support.network_guard import NetworkGuard
 
 
@@ -35,6 +35,13 @@ def postgres(postgres_server):
     """Call it for a fresh database."""
     with ExitStack() as stack:
         yield lambda: stack.enter_context(postgres_server.database())
+
+
+@pytest.fixture(scope="module")
+def module_database(postgres_server):
+    """One PostgreSQL database for a whole module, whose tests each tidy it."""
+    with postgres_server.database() as database:
+        yield database
 
 
 @pytest.fixture(scope="session")

@@ -8,18 +8,15 @@ from tests.support.replica import Replica
 from tests.support.services import unique_name
 
 
-@pytest.fixture(scope="module")
-def server(postgres_server):
-    with postgres_server.database() as database:
-        yield database
-
-
 @pytest.fixture
-def db(server):
-    with connect(server.system(), FakeCredentials({"pg-password": server.password})) as opened:
+def db(module_database):
+    with connect(
+        module_database.system(), FakeCredentials({"pg-password": module_database.password})
+    ) as opened:
         yield opened
         opened.run_script(
-            f"DROP SCHEMA public CASCADE; CREATE SCHEMA public; ALTER DATABASE {server.name} RESET ALL"
+            "DROP SCHEMA public CASCADE; CREATE SCHEMA public;"
+            f" ALTER DATABASE {module_database.name} RESET ALL"
         )
 
 

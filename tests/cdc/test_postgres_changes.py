@@ -52,9 +52,9 @@ def test_inserts_updates_deletes_and_key_changes(db, started):
     assert check_lsn(started.mark) == started.mark
 
 
-def test_transactions_arrive_in_commit_order_and_their_lsns_sort_the_same_way(db, started, server):
+def test_transactions_arrive_in_commit_order_and_their_lsns_sort_the_same_way(db, started, module_database):
     batches = started.batches
-    with server.connect() as slow, slow.transaction():
+    with module_database.connect() as slow, slow.transaction():
         slow.execute("INSERT INTO t VALUES (3, 'slow'), (4, 'slow')")
         db.run_script("INSERT INTO t VALUES (5, 'prompt')")
         assert started.load() == [(2, 5, "prompt")]
@@ -85,8 +85,8 @@ def test_changes_made_during_the_snapshot_are_not_lost(db, replica):
 
 
 @pytest.mark.parametrize("zone", ["UTC", "Europe/Berlin", "America/St_Johns"])
-def test_values_equal_those_of_a_plain_read(db, replica, server, zone):
-    db.run_script(f"ALTER DATABASE {server.name} SET timezone = '{zone}'; SET timezone = '{zone}'")
+def test_values_equal_those_of_a_plain_read(db, replica, module_database, zone):
+    db.run_script(f"ALTER DATABASE {module_database.name} SET timezone = '{zone}'; SET timezone = '{zone}'")
     columns = ", ".join(f"c{n} {kind}" for n, kind in enumerate(TYPES))
     db.run_script(
         "CREATE TYPE mood AS ENUM ('fine'); CREATE TYPE pair AS (a int, b int);"

@@ -68,9 +68,11 @@ def test_a_first_attempt_that_wakes_late_loses_nothing(db, replica):
     assert replica.load() == [(2, 2, "b")]
 
 
-def test_a_snapshot_waits_for_what_was_written_before_the_table_was_published(db, started, server, name):
+def test_a_snapshot_waits_for_what_was_written_before_the_table_was_published(
+    db, started, module_database, name
+):
     db.run_script(f"DROP PUBLICATION {name}")
-    with server.connect() as slow:
+    with module_database.connect() as slow:
         slow.execute("BEGIN; INSERT INTO t VALUES (3, 'c')")
         committer = threading.Timer(0.3, slow.execute, ["COMMIT"])
         feed = open_feed(db, started.table, started.owner, None, lambda _: committer.start())
@@ -178,13 +180,13 @@ def test_an_unfit_table_is_refused_before_anything_is_made(db, replica, name, ta
     assert made(db, name) == []
 
 
-def test_a_reader_with_few_rights_is_told_what_to_ask_for(db, replica, server, name):
+def test_a_reader_with_few_rights_is_told_what_to_ask_for(db, replica, module_database, name):
     user = services.unique_name()
     db.run_script(
         f"{TABLE}; CREATE TABLE other (id int PRIMARY KEY); CREATE ROLE {user} LOGIN PASSWORD"
-        f" '{server.password}'; GRANT USAGE ON SCHEMA public TO {user}; GRANT SELECT ON t TO {user}"
+        f" '{module_database.password}'; GRANT USAGE ON SCHEMA public TO {user}; GRANT SELECT ON t TO {user}"
     )
-    with sign_in(replace(server, user=user)) as replica.db:
+    with sign_in(replace(module_database, user=user)) as replica.db:
         for statement in (
             f"ALTER ROLE {user} REPLICATION",
             f'CREATE PUBLICATION {name} FOR TABLE "public"."t"',
@@ -230,13 +232,15 @@ def test_dropping_a_feed_removes_its_slot_and_publication(db, started, name):
     assert made(db, name) == []
 
 
-def test_other_systems_are_refused(replica, server, tmp_path):
+def test_other_systems_are_refused(replica, module_database, tmp_path):
     systems = [
         SQLite(name="db", type="SQLite", path=str(tmp_path / "a.db")),
-        Odbc(name="db", type="Odbc", connection_string=server.odbc_connection_string, secret_name="pw"),
+        Odbc(
+            name="db", type="Odbc", connection_string=module_database.odbc_connection_string, secret_name="pw"
+        ),
     ]
     for system in systems:
-        with connect(system, FakeCredentials({"pw": server.password}), create=True) as db:
+        with connect(system, FakeCredentials({"pw": module_database.password}), create=True) as db:
             with pytest.raises(Permanent, match="CDC needs a source system of the type"):
                 Replica(db, replica.table, "task").load()
             drop_feed(db, "task")

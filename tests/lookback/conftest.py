@@ -14,17 +14,11 @@ def sqlite(tmp_path):
         yield db
 
 
-@pytest.fixture(scope="module")
-def server(postgres_server):
-    with postgres_server.database() as database:
-        yield database
-
-
 @pytest.fixture
-def pg(server):
-    with connect(server.system(), FakeCredentials({"pg-password": server.password})) as db:
+def pg(module_database):
+    with connect(module_database.system(), FakeCredentials({"pg-password": module_database.password})) as db:
         yield db
-        db.run_script(f"DROP TABLE IF EXISTS t; ALTER DATABASE {server.name} RESET ALL")
+        db.run_script(f"DROP TABLE IF EXISTS t; ALTER DATABASE {module_database.name} RESET ALL")
 
 
 @pytest.fixture(params=["sqlite", "pg"])

@@ -39,9 +39,9 @@ def test_ties_are_caught_without_any_look_back(db, loader):
 
 
 @only_on("pg")
-def test_a_transaction_that_commits_after_the_mark_has_passed_it_is_delivered(db, loader, server):
+def test_a_transaction_that_commits_after_the_mark_has_passed_it_is_delivered(db, loader, module_database):
     db.run_script(KEYED)
-    with server.connect() as slow, slow.transaction():
+    with module_database.connect() as slow, slow.transaction():
         slow.execute("INSERT INTO t VALUES (1, 'late', localtimestamp)")
         db.run_script("INSERT INTO t VALUES (2, 'prompt', localtimestamp)")
         assert loader.ids() == [2]
@@ -207,8 +207,10 @@ def test_a_row_less_than_a_microsecond_above_a_mark_set_by_hand_is_delivered(db,
 
 
 @only_on("pg")
-def test_the_clock_is_the_sources(db, loader, server):
-    db.run_script(f"ALTER DATABASE {server.name} SET timezone = 'Asia/Tokyo'; SET timezone = 'Asia/Tokyo'")
+def test_the_clock_is_the_sources(db, loader, module_database):
+    db.run_script(
+        f"ALTER DATABASE {module_database.name} SET timezone = 'Asia/Tokyo'; SET timezone = 'Asia/Tokyo'"
+    )
     db.run_script(f"{KEYED}; INSERT INTO t VALUES (1, 'a', localtimestamp)")
     loader.load()
     assert datetime.fromisoformat(loader.mark).replace(tzinfo=UTC) > datetime.now(UTC) + timedelta(hours=8)

@@ -1,16 +1,4 @@
-"""Opens the back end that a `backend_env` describes."""
-
-from pathlib import Path
-
-from taskmaster.backends.embedded.backend import open_embedded
-
-
-def open_backend(env):
-    if env.get("TASKMASTER_BACKEND") == "azure":
-        from taskmaster.backends.azure.backend import open_azure
-
-        return open_azure(env)
-    return open_embedded(Path(env["TASKMASTER_HOME"]))
+"""Small steps on a store of blobs."""
 
 
 def put(blobs, name, data=b"x"):
